@@ -1,0 +1,1 @@
+"""Podium: a self-hosted control plane for coding agents."""

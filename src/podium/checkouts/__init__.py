@@ -1,0 +1,1 @@
+"""Git: mirrors, the checkout in the sandbox, staging and the delivery rules."""

@@ -1,0 +1,44 @@
+"""Whether a staged commit may leave Podium."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from podium.contracts.records import Ask, Proposal
+
+
+@dataclass(frozen=True)
+class Ruling:
+    outcome: Literal["deliver", "ask", "refuse"]
+    reason: str = ""
+
+
+def rule(proposal: Proposal, asks: Sequence[Ask], asks_ahead: Sequence[str]) -> Ruling:
+    """`asks` are the run's so far. `asks_ahead` are the steps that may still open one."""
+    on_this_commit = [ask for ask in asks if ask.proposal and ask.proposal.head == proposal.head]
+    on_no_commit = [ask for ask in asks if not ask.proposal]
+    if not proposal.changed:
+        return Ruling("refuse", "the agent changed nothing")
+    if failed := [check.name for check in proposal.checks if not check.passed]:
+        return Ruling("refuse", f"the check `{failed[0]}` failed on this commit")
+    for ask in [*on_this_commit, *(ask for ask in on_no_commit if ask.status != "revise")]:
+        if ask.status != "approve":
+            return Ruling("refuse", not_approved(ask))
+    if on_this_commit:
+        return Ruling("deliver")
+    if len(on_no_commit) < len(asks):
+        return Ruling("ask", "The commit has changed since it was last shown.")
+    if any(ask.status == "revise" for ask in asks):
+        return Ruling("ask", "A person asked for changes, and nobody has approved since.")
+    if asks_ahead:
+        return Ruling("ask", f"The workflow delivers it before step `{asks_ahead[0]}` asks for approval.")
+    if proposal.gated and not proposal.checks:
+        return Ruling("ask", "The gate has not checked this commit.")
+    if protected := [file.path for file in proposal.files if file.protected]:
+        return Ruling("ask", f"It changes CI or agent configuration: {', '.join(protected[:10])}.")
+    return Ruling("deliver")
+
+
+def not_approved(ask: Ask) -> str:
+    verb = {"discard": "rejected it", "revise": "asked for changes"}.get(ask.status)
+    return f"{ask.answered_by} {verb}" if verb else "nobody approved it"

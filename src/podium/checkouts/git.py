@@ -1,0 +1,79 @@
+"""Git on the host. It only ever runs in bare repositories that Podium made."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from podium.contracts.connector import Remote
+from podium.contracts.errors import PodiumError, TemporaryError
+
+LARGEST_OUTPUT = 256 << 20
+
+_PASSED_ON = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_SETTINGS = {
+    "core.hooksPath": "/dev/null",
+    "core.quotePath": "false",
+    "core.useReplaceRefs": "false",
+    "gc.autoDetach": "false",
+    "gc.pruneExpire": "never",  # checkouts and staging repositories borrow the mirror's objects
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+}
+_PASSING_TROUBLE = (
+    "Failed to connect",
+    "timed out",
+    "hung up",
+    "reset by peer",
+    "error: 5",
+    "error: 429",
+    "Empty reply",
+)
+
+
+def environment(settings: Mapping[str, str] | None = None) -> dict[str, str]:
+    """No configuration of the host's, and no credential on a command line."""
+    env = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
+    env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    pairs = _SETTINGS | dict(settings or {})
+    for index, (key, value) in enumerate(pairs.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env | {"GIT_CONFIG_COUNT": str(len(pairs))}
+
+
+def git(repository: Path, *arguments: str, remote: Remote | None = None, limit: int = LARGEST_OUTPUT) -> bytes:
+    settings = {}
+    if remote and remote.authorization:
+        settings[f"http.{remote.url}.extraHeader"] = f"Authorization: {remote.authorization}"
+    command = ["git", f"--git-dir={repository}", *arguments]
+    with TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd="/",
+                env=environment(settings),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise PodiumError("git is not installed. Install it: `sudo apt install git`") from None
+        with process:
+            assert process.stdout
+            if len(output := process.stdout.read(limit + 1)) > limit:
+                process.kill()
+                raise PodiumError(f"the change is too large: `git {arguments[0]}` gave over {limit >> 20} MiB")
+        if process.returncode == 0:
+            return output
+        errors.seek(0)
+        said = " ".join(errors.read(2000).decode(errors="replace").split())
+    if "could not read Username" in said:
+        said += ". The server refused the connector's token"
+    kind = TemporaryError if remote and any(sign in said for sign in _PASSING_TROUBLE) else PodiumError
+    raise kind(f"git {arguments[0]} failed: {said}")
+
+
+def git_text(repository: Path, *arguments: str, remote: Remote | None = None) -> str:
+    return git(repository, *arguments, remote=remote).decode(errors="replace").strip()

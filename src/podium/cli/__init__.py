@@ -1,0 +1,41 @@
+"""The `podium` command. Each command imports what it needs, so that none pays for the others."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App
+
+from podium.contracts.errors import PodiumError
+
+_COMMANDS = {
+    "demo": ("demo:demo", "Watch an agent fix a sample repository, with a scripted model. Needs no key."),
+    "fix": ("fix:fix", "Have an agent do a task in a local repository. Needs no configuration."),
+    "init": ("setup:init", "Write a configuration that turns labelled issues into pull requests."),
+    "validate": ("setup:validate", "Check a configuration, and report every mistake with its line."),
+    "doctor": ("setup:doctor", "Check that this machine can run agents, and say how to fix it if not."),
+    "serve": ("serve:serve", "Take webhooks, run workflows, and serve the API and the pages."),
+    "run": ("running:run", "Start a manual trigger and follow it to its end."),
+    "runs": ("history:runs", "List runs, or show one."),
+    "watch": ("history:watch", "Follow one run, or all of them, live."),
+    "approve": ("answers:approve", "Approve what a run is waiting on."),
+    "reject": ("answers:reject", "Reject what a run is waiting on."),
+    "cancel": ("answers:cancel", "Stop a run. Its cleanup steps still run."),
+    "sandbox": ("sandbox:sandbox", "Run a command in the agents' jail, in the current folder."),
+    "openapi": ("serve:openapi", "Print the API's OpenAPI document."),
+}
+
+
+def main() -> None:
+    app = App(name="podium", help="A self-hosted control plane for coding agents.", version=lambda: version("podium"))
+    for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+        app.command(f"podium.cli.{target}", name=name, help=summary, sort_key=position)
+    try:
+        app()
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (PodiumError, OSError) as error:
+        from podium.cli.terminal import complain
+
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,107 @@
+"""How the CLI reaches runs: through a server's API if one is up, else through the data folder."""
+
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote
+
+from podium.app.settings import Settings
+from podium.contracts.errors import PodiumError
+from podium.contracts.models import Json
+from podium.contracts.records import Action, Ask, Run, TraceEntry
+from podium.store.files import is_locked
+
+
+class Client(Protocol):
+    def runs(self, limit: int, before: str | None = None) -> list[Run]: ...
+
+    def run(self, run_id: str) -> Run: ...
+
+    def trace(self, run_id: str, after: int) -> list[TraceEntry]: ...
+
+    def diff(self, run_id: str, head: str) -> bytes: ...
+
+    def ask(self, ask_id: str) -> Ask: ...
+
+    def answer(self, ask_id: str, action: Action, text: str = "", head: str | None = None) -> Ask: ...
+
+    def cancel(self, run_id: str) -> Run: ...
+
+    def start(self, name: str, inputs: Json) -> Run: ...
+
+
+def server_of(settings: Settings, data: Path | None) -> "Server | None":
+    """A --data on the command line wins over PODIUM_URL."""
+    if not data and (url := settings.environ.get("PODIUM_URL")):
+        return Server(url, settings.environ.get("PODIUM_TOKEN", ""))
+    if settings.server_url_file.exists() and is_locked(settings.worker_locks / "server"):
+        return Server(settings.server_url_file.read_text(), settings.admin_token_file.read_text())
+    return None
+
+
+class NoData(PodiumError):
+    pass
+
+
+def connect(data: Path | None) -> Client:
+    settings = Settings.read(data)
+    if server := server_of(settings, data):
+        return server
+    if settings.is_new:
+        raise NoData(f"nothing has run in {settings.data} yet. If the data is elsewhere, pass --data")
+    from podium.app.control import Control
+    from podium.app.installation import ADMIN, Installation
+
+    return Control(Installation(settings), ADMIN)
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        import httpx2
+
+        self.url = url.rstrip("/")
+        if not token.strip() or not token.isascii():
+            raise PodiumError("set PODIUM_TOKEN to the admin token of the server at PODIUM_URL")
+        headers = {"authorization": f"Bearer {token.strip()}"}
+        nearby = self.url.startswith(("http://127.", "http://localhost", "http://[::1]"))  # never through a proxy
+        self._http = httpx2.Client(headers=headers, timeout=60, trust_env=not nearby)
+
+    def runs(self, limit: int, before: str | None = None) -> list[Run]:
+        params = {"limit": limit} | ({"before": before} if before else {})
+        return [Run.model_validate(each) for each in self._call("GET", "runs", params=params).json()]
+
+    def run(self, run_id: str) -> Run:
+        return Run.model_validate(self._call("GET", "runs", run_id).json())
+
+    def trace(self, run_id: str, after: int) -> list[TraceEntry]:
+        entries = self._call("GET", "runs", run_id, "trace", params={"after": after}).json()
+        return [TraceEntry.model_validate(each) for each in entries]
+
+    def diff(self, run_id: str, head: str) -> bytes:
+        return bytes(self._call("GET", "runs", run_id, "diffs", head).content)
+
+    def ask(self, ask_id: str) -> Ask:
+        return Ask.model_validate(self._call("GET", "asks", ask_id).json())
+
+    def answer(self, ask_id: str, action: Action, text: str = "", head: str | None = None) -> Ask:
+        answer = {"action": action, "text": text, "head": head}
+        return Ask.model_validate(self._call("POST", "asks", ask_id, "answer", json=answer).json())
+
+    def cancel(self, run_id: str) -> Run:
+        return Run.model_validate(self._call("POST", "runs", run_id, "cancel").json())
+
+    def start(self, name: str, inputs: Json) -> Run:
+        return Run.model_validate(self._call("POST", "runs", json={"trigger": name, "inputs": inputs}).json())
+
+    def _call(self, method: str, *path: str, **options: Any) -> Any:
+        import httpx2
+
+        url = "/".join([self.url, "api/v1", *(quote(part, safe="") for part in path)])
+        try:
+            response = self._http.request(method, url, **options)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise PodiumError(f"cannot reach the server at {self.url}: {error}") from None
+        if response.headers.get("content-type") == "application/json" and not response.is_success:
+            raise PodiumError(response.json().get("detail"))
+        if not response.is_success:
+            raise PodiumError(f"the server at {self.url} answered {response.status_code}")
+        return response

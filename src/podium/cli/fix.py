@@ -1,0 +1,70 @@
+import shlex
+import sys
+from pathlib import Path
+from textwrap import shorten
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from podium.app import fixing
+from podium.app.doctor import examine
+from podium.app.jailed import probe
+from podium.app.settings import Settings
+from podium.cli.options import AsJson, Data, Egress, Mounts, Yes
+from podium.cli.running import data_option, exit_code, run_in_process
+from podium.cli.sandbox import widened
+from podium.cli.terminal import say
+from podium.connectors.local import local_remote
+from podium.contracts.errors import PodiumError
+from podium.language.definitions import DEFAULT_RUN_CAP, Config, SandboxKeys
+
+
+def fix(
+    task: Annotated[str, Parameter(help="What the agent should do.")],
+    /,
+    *,
+    repo: Annotated[Path, Parameter(help="The git repository.")] = Path(),
+    test: Annotated[
+        str | None, Parameter(help='The shell line that gates the change. Default: detected. "" for none.')
+    ] = None,
+    model: Annotated[str | None, Parameter(help="Default: Claude Code's own.")] = None,
+    max_cost: Annotated[
+        float, Parameter(validator=validators.Number(gt=0), help="The cap, in dollars.")
+    ] = DEFAULT_RUN_CAP,
+    egress: Egress = None,
+    mounts: Mounts = None,
+    yes: Yes = False,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> int:
+    """The agent works on a clone of the last commit. Approving creates a branch; your files are not touched."""
+    if not task.strip():
+        raise PodiumError('say what to do, as in: podium fix "make the login test pass"')
+    settings, stream = Settings.read(data), sys.stderr if as_json else sys.stdout
+    repo = Path(local_remote(str(repo)).url)
+    keys = widened(SandboxKeys(), egress, mounts)
+    if missing := [finding.text for finding in examine(settings, Config(sandbox=keys)) if not finding.ok]:
+        raise PodiumError("\n".join(missing))
+    if test is None:
+        tests = fixing.find_tests(repo, lambda line: probe(settings, ["/bin/sh", "-c", line], keys.mounts)[0] == 0)
+    else:
+        tests = fixing.Tests(test) if test.strip() else None
+    keys = widened(keys, tests.egress if tests else None, None)
+    say(f"Working on the last commit of {repo}, with a cap of ${max_cost:.2f}.", stream=stream)
+    if tests:
+        say(f"Gate: {tests.command}", stream=stream)
+    else:
+        say("No tests will gate the change. Name them with --test.", "attention", stream)
+    say(f"Network: {', '.join(keys.egress) or 'the model only'}\n", stream=stream)
+    files = {
+        "/podium fix": fixing.workflow(
+            repo, gated=bool(tests), sandbox=keys.model_dump(), model=model, cap_usd=max_cost
+        )
+    }
+    inputs = {"task": task, "title": shorten(task, 72, placeholder="…"), "test": tests.command if tests else ""}
+    run = run_in_process(files, data, "fix", inputs, as_json=as_json, approve_all=yes)
+    if run.delivery:
+        say(f"\n  git -C {shlex.quote(str(repo))} switch {run.delivery.branch}", stream=stream)
+    elif run.proposal and run.proposal.changed:
+        say(f"\nThe agent's work is kept: podium runs {run.id} --diff{data_option(data)}", stream=stream)
+    return exit_code(run)

@@ -1,0 +1,105 @@
+import logging
+import shlex
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from podium.app.config_files import read_config
+from podium.app.settings import Settings
+from podium.cli.client import Client, server_of
+from podium.cli.following import Follower, show_outcome
+from podium.cli.options import AsJson, Configs, Data
+from podium.cli.terminal import say
+from podium.contracts.errors import PodiumError
+from podium.contracts.models import Json
+from podium.contracts.records import Run
+
+RUN_FAILED = 3
+
+
+def run(
+    name: str,
+    /,
+    *,
+    config: Configs = None,
+    data: Data = None,
+    inputs: Annotated[
+        list[str] | None, Parameter(name="--input", negative=(), help="KEY=VALUE. May be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> int:
+    """With --config the run happens in this process; without, on the server. Exits 0, or 3 if the run failed.
+
+    Parameters
+    ----------
+    name
+        The trigger's name.
+    """
+    given: Json = {}
+    for pair in inputs or []:
+        key, equals, given_value = pair.partition("=")
+        if not equals:
+            raise PodiumError(f"write --input {pair}=VALUE")
+        given[key] = given_value
+    if config:
+        finished = run_in_process(read_config(config), data, name, given, as_json=as_json)
+    elif server := server_of(Settings.read(data), data):
+        finished = follow(server, server.start(name, given).id, data, as_json=as_json)
+    else:
+        raise PodiumError("no server is running. Start one with `podium serve`, or pass --config to run here")
+    return exit_code(finished)
+
+
+def exit_code(finished: Run) -> int:
+    return 0 if finished.status == "ok" else RUN_FAILED
+
+
+def data_option(data: Path | None) -> str:
+    return f" --data {shlex.quote(str(data))}" if data else ""
+
+
+def run_in_process(
+    files: Mapping[str, str], data: Path | None, name: str, inputs: Json, *, as_json: bool, approve_all: bool = False
+) -> Run:
+    from podium.app.control import Control
+    from podium.app.installation import ADMIN
+    from podium.app.wiring import Podium
+
+    logging.basicConfig(level=logging.WARNING, format="podium: %(message)s")
+    podium = Podium(Settings.read(data), files)
+    try:
+        podium.start()
+        control = Control(podium.installation, ADMIN, podium)
+        return follow(control, control.start(name, inputs).id, data, as_json=as_json, approve_all=approve_all)
+    finally:
+        podium.stop()
+
+
+def follow(client: Client, run_id: str, data: Path | None, *, as_json: bool, approve_all: bool = False) -> Run:
+    """Ctrl-C cancels the run and waits for its cleanup. A second one, or a hang-up, leaves it to a server."""
+    stream = sys.stderr if as_json else sys.stdout
+    received: list[int] = []
+    cancelled = False
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: received.append(number))
+
+    def on_idle() -> None:
+        nonlocal cancelled
+        if received not in ([], [signal.SIGINT]):
+            raise PodiumError(f"left {run_id} unfinished. It goes on under `podium serve{data_option(data)}`")
+        if received and not cancelled:
+            cancelled = True
+            say("\nCancelling. Press Ctrl-C again to stop waiting.", "attention", stream)
+            with suppress(PodiumError):  # it ended just now
+                client.cancel(run_id)
+
+    finished = Follower(client, run_id, stream, data_option(data), approve_all).to_the_end(on_idle)
+    show_outcome(finished, stream)
+    if as_json:
+        print(finished.model_dump_json())
+    return finished

@@ -1,0 +1,97 @@
+import base64
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
+from urllib.parse import parse_qs, quote
+
+import httpx2
+from pydantic import AfterValidator, Field
+
+from podium.connectors.forge.events import EVENTS
+from podium.connectors.forge.models import Label, PullRequest
+from podium.connectors.http import Api
+from podium.connectors.signatures import Secret
+from podium.contracts.connector import EventType, Remote, WebhookRequest
+from podium.contracts.errors import Unauthenticated
+from podium.contracts.models import Json, Model, Names
+from podium.contracts.records import Delivery
+from podium.language.values import glob_matches
+
+_WRITE_ACCESS = ("write", "push", "maintain", "admin", "owner")
+
+
+def _base_url(url: str) -> str:
+    if not url.startswith(("http://", "https://", "${")):
+        raise ValueError("write a URL that starts with https://")
+    if "@" in url:
+        raise ValueError("leave credentials out of the URL, and give them as `token`")
+    return url.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+
+
+class Hook(Model):
+    secret: Secret
+
+
+class Me(Model):
+    logins: Names = Field(default_factory=list)
+
+
+class ForgeConfig(Model):
+    token: Secret
+    webhook: Hook | None = None
+    repos: Names = Field(default_factory=lambda: ["*/*"])
+    """Events from other repositories fire nothing."""
+    me: Me = Me()
+    git_url: str | None = None
+
+
+class Forge(ABC):
+    """The calls that both services answer alike, and the few where each needs its own."""
+
+    page_size: ClassVar[Mapping[str, int]]
+
+    def __init__(self, config: ForgeConfig, api: Api, git_url: str) -> None:
+        self.config = config
+        self.api = api
+        self._git_url = (config.git_url or git_url).rstrip("/")
+
+    @classmethod
+    def events(cls, config: ForgeConfig) -> Mapping[str, EventType]:
+        return EVENTS
+
+    def covers(self, repo: str) -> bool:
+        return any(glob_matches(pattern, repo) for pattern in self.config.repos)
+
+    def remote(self, repo: str) -> Remote:
+        login = base64.b64encode(f"x-access-token:{self.config.token.get_secret_value()}".encode()).decode()
+        return Remote(f"{self._git_url}/{repo}.git", f"Basic {login}")
+
+    def can_write(self, repo: str, login: str) -> bool:
+        response = self.api.send("GET", f"/repos/{repo}/collaborators/{quote(login, safe='')}/permission", allow=[404])
+        return response.is_success and response.json().get("permission") in _WRITE_ACCESS
+
+    def webhook_secret(self) -> Secret:
+        if not self.config.webhook:
+            raise Unauthenticated("this connector takes no webhooks until it has a `webhook.secret`")
+        return self.config.webhook.secret
+
+    @abstractmethod
+    def find_pull_request(self, delivery: Delivery) -> PullRequest | None: ...
+
+    @abstractmethod
+    def create_pull_request(self, repo: str, fields: Json, draft: bool) -> httpx2.Response:
+        """A refusal because one exists already is returned, not raised."""
+
+    @abstractmethod
+    def label_key(self, label: Label) -> str:
+        """How a URL names the label."""
+
+
+def payload_bytes(request: WebhookRequest) -> bytes:
+    """Both services can be set to send their JSON as a form field."""
+    if request.body.startswith(b"payload="):
+        return parse_qs(request.body.decode(errors="replace")).get("payload", [""])[0].encode()
+    return request.body

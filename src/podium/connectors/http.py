@@ -1,0 +1,77 @@
+"""The one way that a connector calls its service. It tries once, and says whether trying again can help."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import httpx2
+
+from podium.contracts.errors import PodiumError, TemporaryError
+
+_MOST_PAGES = 200
+
+
+@cache
+def client() -> httpx2.Client:
+    return httpx2.Client(timeout=httpx2.Timeout(30, connect=10), limits=httpx2.Limits(max_connections=None))
+
+
+class Api:
+    def __init__(self, service: str, base_url: str, headers: Mapping[str, str]) -> None:
+        self._service = service
+        self._base = httpx2.URL(base_url.rstrip("/"))
+        self._headers = {"user-agent": "podium", **headers}
+
+    def send(self, method: str, path: str, *, allow: Collection[int] = (), **options: Any) -> httpx2.Response:
+        """A status that is neither a success nor in `allow` raises."""
+        return self._send(method, httpx2.URL(f"{self._base}{path}"), allow, options)
+
+    def json(self, method: str, path: str, **options: Any) -> Any:
+        return self._parsed(self.send(method, path, **options))
+
+    def pages(self, path: str, **params: Any) -> Iterator[Any]:
+        response = self.send("GET", path, params=params)
+        for _ in range(_MOST_PAGES):
+            yield from self._parsed(response) or ()
+            if "next" not in response.links:
+                return
+            # The link's path on our own origin: the token goes nowhere else, whatever name the server knows itself by.
+            following = self._base.copy_with(raw_path=httpx2.URL(response.links["next"]["url"]).raw_path)
+            response = self._send("GET", following, (), {})
+        raise PodiumError(f"{self._service} has over {_MOST_PAGES} pages at {path}")
+
+    def _send(self, method: str, url: httpx2.URL, allow: Collection[int], options: dict[str, Any]) -> httpx2.Response:
+        try:
+            # Following a 301 would turn a write into a read that looks like success.
+            response = client().request(method, url, headers=self._headers, follow_redirects=method == "GET", **options)
+            if response.status_code in (307, 308) and response.next_request:
+                response = client().send(response.next_request)
+        except httpx2.HTTPError as error:
+            raise TemporaryError(f"cannot reach {self._service} at {self._base}: {error or 'timed out'}") from None
+        if response.is_success or response.status_code in allow:
+            return response
+        raise self.failure(response)
+
+    def _parsed(self, response: httpx2.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise PodiumError(f"{self._base} did not answer with JSON. Check the connector's `api_url`") from None
+
+    def failure(self, response: httpx2.Response) -> PodiumError:
+        status, headers, request = response.status_code, response.headers, response.request
+        message = (
+            f"{self._service} answered {status} to {request.method} {request.url.path}: {response.text[:300].strip()}"
+        )
+        if status in (403, 429):
+            if headers.get("retry-after", "").isdigit():
+                return TemporaryError(message, int(headers["retry-after"]))
+            if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
+                return TemporaryError(message, max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1)
+            if status == 429 or "rate limit" in response.text.lower():
+                return TemporaryError(message, 60)
+        if status >= 500:
+            return TemporaryError(message)
+        hints = {401: " Check the connector's token.", 403: " The token may lack a permission."}
+        return PodiumError(message + hints.get(status, ""))

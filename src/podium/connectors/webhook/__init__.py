@@ -1,0 +1,92 @@
+"""Signed POSTs from anything. Each source is one event."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+from pydantic_core import from_json
+
+from podium.connectors.signatures import Scheme, Secret, verify
+from podium.contracts.connector import Event, EventType, Received, Verb, WebhookRequest
+from podium.contracts.errors import NotFound, PodiumError
+from podium.contracts.models import Model
+from podium.language import shapes, templates
+from podium.language.definitions import Name
+from podium.language.problems import ParseError
+
+_DELIVERY_HEADERS = ("idempotency-key", "webhook-id")
+
+
+class Context(Model):
+    body: Any
+    kind: str
+    title: str
+
+
+def _over_the_body(template: str) -> str:
+    try:
+        for reference in templates.references(template):
+            if message := shapes.unknown_field(reference, {"body": None}):
+                raise ValueError(message)
+    except ParseError as error:
+        raise ValueError(str(error)) from None
+    return template
+
+
+BodyTemplate = Annotated[str, AfterValidator(_over_the_body)]
+
+
+class Sign(Model):
+    secret: Secret
+    header: str = "X-Signature"
+    scheme: Scheme = "hex"
+
+
+class Source(Model):
+    sign: Sign
+    match: BodyTemplate = "true"
+    title: BodyTemplate = ""
+    dedup: BodyTemplate = ""
+    respond: Literal["stored", "result"] = "stored"
+
+
+class WebhookConfig(Model):
+    sources: dict[Name, Source] = Field(min_length=1)
+
+
+class Webhook:
+    Config: ClassVar[type[BaseModel]] = WebhookConfig
+    verbs: ClassVar[Mapping[str, Verb]] = {}
+
+    def __init__(self, config: WebhookConfig) -> None:
+        self._sources = config.sources
+
+    @classmethod
+    def events(cls, config: WebhookConfig) -> Mapping[str, EventType]:
+        return dict.fromkeys(config.sources, EventType(Context))
+
+    def receive(self, request: WebhookRequest) -> Received:
+        if not request.source or not (source := self._sources.get(request.source)):
+            raise NotFound("there is no such source. Post to /webhooks/<connector>/<source>")
+        verify(request.body, request.headers.get(source.sign.header.lower()), source.sign.secret, source.sign.scheme)
+        scope = {"body": _body(request)}
+        if templates.render(source.match, scope).strip() != "true":
+            return Received([], source.respond == "result")
+        key = templates.render(source.dedup, scope).strip()
+        key = key or next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), secrets.token_hex())
+        title = templates.render(source.title, scope) or request.source
+        context = scope | {"kind": request.source, "title": title}
+        event = Event(name=request.source, identity=hashlib.sha256(key.encode()).hexdigest(), context=context)
+        return Received([event], source.respond == "result")
+
+
+def _body(request: WebhookRequest) -> Any:
+    text = request.body.decode("utf-8-sig", errors="replace")
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        if "json" in request.headers.get("content-type", ""):
+            raise PodiumError(f"the body is sent as JSON but is not: {error}") from None
+        return {"raw": text}

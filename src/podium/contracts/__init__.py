@@ -1,0 +1,1 @@
+"""The seams (Connector, Runtime, Sandbox) and the types that cross them."""

@@ -1,0 +1,131 @@
+"""What the API and `--json` say about runs."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from podium.contracts.models import Json
+
+RunStatus = Literal["queued", "running", "waiting", "ok", "failed", "cancelled"]
+StepStatus = Literal["running", "waiting", "ok", "skipped", "failed", "cancelled"]
+Action = Literal["approve", "revise", "discard"]
+AskStatus = Literal["open", "expired", "cancelled", Action]
+
+FINISHED = ("ok", "failed", "cancelled")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class ChangedFile(Record):
+    path: str
+    added: int | None
+    """None for a binary file."""
+    removed: int | None
+    protected: bool
+    """It configures CI or an agent."""
+
+
+class CheckResult(Record):
+    name: str
+    passed: bool
+    output: str
+
+
+class Proposal(Record):
+    """A run's staged commit, and the checks that ran on exactly that commit."""
+
+    repo: str
+    branch: str
+    base_branch: str
+    base: str
+    head: str
+    commits: list[str] = Field(default_factory=list)
+    files: list[ChangedFile] = Field(default_factory=list)
+    checks: list[CheckResult] = Field(default_factory=list)
+    gated: bool = False
+    """A gate was meant for this work, on this commit or an earlier one."""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.files)
+
+
+class Delivery(Record):
+    repo: str
+    branch: str
+    base: str
+    head: str
+    url: str = ""
+
+
+class Ask(Record):
+    id: str
+    run_id: str
+    step: str
+    title: str
+    prompt: str
+    draft: str
+    allow_revise: bool
+    proposal: Proposal | None
+    status: AskStatus
+    reply: str
+    answered_by: str | None
+    created_at: datetime
+    expires_at: datetime
+    answered_at: datetime | None
+
+
+class StepRecord(Record):
+    id: str
+    path: str
+    status: StepStatus
+    outputs: Json
+    error: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    steps: list["StepRecord"] = Field(default_factory=list)
+
+
+class Run(Record):
+    id: str
+    trigger: str
+    title: str
+    status: RunStatus
+    summary: str
+    trusted: bool
+    cost_usd: float
+    cap_usd: float
+    steps: list[StepRecord]
+    asks: list[Ask]
+    proposal: Proposal | None
+    delivery: Delivery | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class TraceEntry(Record):
+    number: int
+    step: str
+    type: str
+    data: Json
+    at: datetime
+
+
+class Verdict(Record):
+    trigger: str
+    verdict: Literal["fired", "duplicate", "own_echo", "filtered", "actor", "error"]
+    reason: str = ""
+    run_id: str | None = None
+
+
+class EventRecord(Record):
+    id: str
+    source: str
+    title: str
+    received_at: datetime
+    matched: bool
+    error: str | None
+    verdicts: list[Verdict]

@@ -1,0 +1,68 @@
+"""What the outside can do to runs. Each takes effect in the database, so any process may call it."""
+
+import sqlalchemy as sa
+
+from podium.contracts.models import Json
+from podium.contracts.records import Action, Ask
+from podium.engine.durable import Queues
+from podium.language.definitions import Trigger
+from podium.language.values import as_text
+from podium.runs import asks, lifecycle
+from podium.runs.revisions import Revision
+from podium.spend import ledger
+from podium.store.database import Database
+
+
+class Commands:
+    def __init__(self, database: Database, worker: str) -> None:
+        """New runs go to `worker`."""
+        self._database = database
+        self.worker = worker
+        self.queues = Queues(database)
+
+    def start(
+        self, tx: sa.Connection, revision: Revision, trigger: Trigger, source: str, context: Json, *, trusted: bool
+    ) -> str:
+        """Call `wake` once `tx` is committed."""
+        title = as_text(context.get("title"))[:300] or trigger.id
+        new = lifecycle.NewRun(revision.workspace, trigger.id, title, revision.id, source, context, trusted)
+        segment = lifecycle.create(tx, new, self.worker)
+        ledger.open_budget(tx, revision.workspace, segment.run_id, revision.config.run_cap(trigger))
+        self.queues.enqueue(tx, segment)
+        return segment.run_id
+
+    def wake(self) -> None:
+        self.queues.wake()
+
+    def answer(self, workspace: str, ask_id: str, action: Action, person: str, reply: str, head: str | None) -> Ask:
+        def answer(tx: sa.Connection) -> Ask:
+            ask = asks.answer(tx, workspace, ask_id, action, person, reply, head)
+            self._signal(tx, ask.run_id)
+            return ask
+
+        ask = self._database.write(answer)
+        self.wake()
+        return ask
+
+    def cancel(self, workspace: str, run_id: str, person: str) -> None:
+        def cancel(tx: sa.Connection) -> None:
+            lifecycle.request_cancel(tx, workspace, run_id, person)
+            asks.cancel_open(tx, run_id, person)
+            self._signal(tx, run_id)
+
+        self._database.write(cancel)
+        self.wake()
+
+    def expire_asks(self) -> None:
+        def expire(tx: sa.Connection) -> None:
+            for ask in overdue:
+                if asks.close(tx, ask, "expired"):
+                    self._signal(tx, ask.run_id)
+
+        if overdue := self._database.read(asks.overdue):
+            self._database.write(expire)
+            self.wake()
+
+    def _signal(self, tx: sa.Connection, run_id: str) -> None:
+        if segment := lifecycle.signal(tx, run_id):
+            self.queues.enqueue(tx, segment)

@@ -1,0 +1,90 @@
+"""Everything that Podium asks of DBOS: queued segments, checkpoints within them, and recovery."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+from podium.runs.lifecycle import Segment
+from podium.store.database import Database
+
+_APPLICATION = "podium"
+# Pinned, because DBOS recovers only what its own version began. Change the order of checkpoints with DBOS.patch.
+_VERSION = "1"
+_WORKFLOW = "segment"
+
+T = TypeVar("T")
+
+
+def checkpoint(name: str, effect: Callable[[], T]) -> T:
+    """Runs `effect` and stores its JSON result. After a crash, the stored result is returned in its place."""
+    return DBOS.run_step({"name": name}, effect)
+
+
+class Queues:
+    """One queue for each worker."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._listening: str | None = None
+        self._client = DBOSClient(
+            system_database_engine=database.writer,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            lazy=True,
+        )
+
+    def enqueue(self, tx: sa.Connection, segment: Segment) -> None:
+        self._client.enqueue_in_transaction(
+            tx,
+            {
+                "workflow_name": _WORKFLOW,
+                "queue_name": segment.worker,
+                "workflow_id": f"{segment.run_id}:{segment.number}",
+                "app_version": _VERSION,
+            },
+            segment.run_id,
+            segment.number,
+        )
+
+    def wake(self) -> None:
+        if self._listening:
+            DBOS.wake_queue(self._listening)
+
+    def listen(self, worker: str, concurrency: int, run_segment: Callable[[str, int], None]) -> None:
+        """Also resumes whatever a process of the same name left unfinished."""
+        DBOS(
+            config={
+                "name": _APPLICATION,
+                "application_version": _VERSION,
+                "executor_id": worker,
+                "system_database_url": self._database.url.render_as_string(hide_password=False),
+                "system_database_engine": self._database.writer,
+                "serializer": DBOSPortableJSONSerializer(),
+                "use_listen_notify": False,
+                "log_level": "ERROR",
+            }
+        )
+
+        @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
+        def segment(run_id: str, number: int) -> None:
+            run_segment(run_id, number)
+
+        DBOS.listen_queues([worker])
+        DBOS.launch()
+        DBOS.register_queue(worker, worker_concurrency=concurrency, polling_interval_sec=0.25)
+        self._listening = worker
+        self.wake()
+
+    def take_over(self, dead_worker: str) -> None:
+        for workflow in DBOS.list_workflows(queue_name=dead_worker, status=["PENDING", "ENQUEUED"]):
+            DBOS.resume_workflow(workflow.workflow_id, queue_name=self._listening)
+        self.wake()
+
+    def remove(self, worker: str) -> None:
+        DBOS.delete_queue(worker)
+
+    def close(self) -> None:
+        self._listening = None
+        DBOS.destroy(destroy_registry=True)

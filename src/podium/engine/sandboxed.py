@@ -1,0 +1,116 @@
+"""A step's sandbox: its folders, its checkout and the broker's services for it."""
+
+import json
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from podium.broker.git_remote import GitRemote
+from podium.broker.proxy import Proxy
+from podium.broker.server import Handler, brokered
+from podium.checkouts import scripts
+from podium.checkouts.git import LARGEST_OUTPUT
+from podium.checkouts.staging import UNFINISHED
+from podium.contracts.errors import PodiumError
+from podium.contracts.sandbox import Jail, Stream
+from podium.engine.context import Scope
+from podium.engine.frames import Cursor
+from podium.engine.tracing import Output, Reporter
+from podium.language import templates
+from podium.language.definitions import SandboxedStep
+from podium.sandbox.scratch import jail_in, toolchains
+from podium.store.files import remove_tree
+
+EVENT_FILE = "/run/podium/event.json"
+_CHORE_SECONDS = 600
+
+OnOutput = Callable[[Stream, bytes], None]
+
+
+class StepSandbox:
+    def __init__(self, at: Cursor, step: SandboxedStep, scope: Scope, *, may_push: bool = True) -> None:
+        self.at = at
+        self.report = Reporter(at)
+        self.folder = at.run.scratch / at.path.replace("/", "+")
+        self.work = work = None if step.checkout == "none" else at.run.work
+        self._scope = scope
+        self._step = step
+        settings = at.run.config.sandbox
+        self._proxy = Proxy([*settings.egress, *step.egress], settings.private_hosts, self.report)
+        self.remote: GitRemote | None = None
+        if work:
+            staging = at.retrying(lambda: work.staging(self.folder), self.report)
+            self.remote = GitRemote(staging, [staging.branch_ref] if may_push else [], self.report)
+
+    def reset(self) -> None:
+        """An empty home, and a fresh clone of the staged commit."""
+        for name in ("work", "home", "temp"):
+            remove_tree(self.folder / name)
+        if self.work:
+            self.chore("check out the repository", scripts.clone(self.work.branch))
+
+    def discard(self) -> None:
+        remove_tree(self.folder)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        on_output: OnOutput,
+        *,
+        cwd: str = "",
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        programs: Mapping[str, Path] | None = None,
+        gateway: Handler | None = None,
+        on_tick: Callable[[], None] | None = None,
+    ) -> int:
+        """Runs the step's own program."""
+        run, jail = self.at.run, self._jail()
+        (event := self.folder / "event.json").write_text(json.dumps(self._scope.cleaned_event, indent=2))
+        own_env = {
+            name: templates.render(text, self._scope.values(), run.expand) for name, text in self._step.env.items()
+        }
+        jail = replace(
+            jail,
+            cwd=cwd or jail.cwd,
+            env={**jail.env, **own_env, **(env or {})},
+            read_only={**jail.read_only, **(programs or {}), EVENT_FILE: event},
+            toolchains=toolchains(map(run.expand, run.config.sandbox.mounts)),
+        )
+        routes = {prefix: handler for prefix, handler in (("/git/", self.remote), ("/v1/", gateway)) if handler}
+        with brokered(run.services.sandbox, jail, argv, self._proxy, routes) as process:
+            return process.wait(stdin, on_output, on_tick or self.at.check_stop)
+
+    def chore(self, purpose: str, argv: Sequence[str], stdin: bytes = b"") -> bytes:
+        """Runs a script of Podium's, with no secrets or egress. It may be saving work, so a cancel does not stop it."""
+        services, deadline = self.at.run.services, time.monotonic() + _CHORE_SECONDS
+        stdout, stderr = bytearray(), Output("stderr", services.redactor, None)
+
+        def on_output(stream: Stream, chunk: bytes) -> None:
+            if stream == "stderr":
+                stderr.feed(chunk)
+            elif len(stdout) < LARGEST_OUTPUT:
+                stdout.extend(chunk)
+            else:
+                raise PodiumError(f"cannot {purpose}: it is over {LARGEST_OUTPUT >> 20} MiB")
+
+        def on_tick() -> None:
+            if time.monotonic() > deadline:
+                raise PodiumError(f"cannot {purpose}: it took over {_CHORE_SECONDS // 60} minutes")
+
+        routes: dict[str, Handler] = {}
+        if self.remote:
+            routes["/git/"] = GitRemote(self.remote.staging, [self.remote.staging.branch_ref, UNFINISHED], self.report)
+        with brokered(services.sandbox, self._jail(), argv, Proxy([], [], self.report), routes) as process:
+            code = process.wait(stdin, on_output, on_tick)
+        said = stderr.close().strip()[-1000:]
+        if code:
+            raise PodiumError(f"cannot {purpose}: {said}")
+        if "error:" in said:
+            self.report("notice", {"text": said})
+        return bytes(stdout)
+
+    def _jail(self) -> Jail:
+        objects = {scripts.MIRROR_OBJECTS: self.remote.staging.mirror.path / "objects"} if self.remote else {}
+        return replace(jail_in(self.folder), env=scripts.GIT_IDENTITY, read_only=objects)

@@ -1,0 +1,68 @@
+"""Writes a step's share of the trace: redacted, and bounded however much an agent prints."""
+
+import codecs
+from typing import Any
+
+from podium.contracts.models import Json
+from podium.contracts.sandbox import Stream
+from podium.engine.frames import Cursor
+from podium.language.values import map_strings
+from podium.redaction.secrets import RedactingStream, Redactor
+from podium.runs import trace
+
+LONGEST_TEXT = 16_000
+MOST_CHARACTERS = 8_000_000
+KEPT_OUTPUT = 256_000
+_ENTRY_WEIGHT = 200  # so that a flood of tiny entries reaches the limit too
+
+
+class Reporter:
+    def __init__(self, at: Cursor) -> None:
+        self._at = at
+        self._room = MOST_CHARACTERS
+
+    def __call__(self, kind: str, data: Json) -> None:
+        if self._room < 0:
+            return
+        services = self._at.run.services
+        clean: Any = map_strings(services.redactor.value(data), lambda text: clip(text, LONGEST_TEXT))
+        self._room -= len(str(clean)) + _ENTRY_WEIGHT
+        if self._room < 0:
+            kind, clean = "notice", {"text": "this step's trace is full; the rest is not kept"}
+        services.database.write(lambda tx: trace.append(tx, self._at.run.id, self._at.path, kind, clean))
+
+
+def clip(text: str, longest: int) -> str:
+    """Keeps both ends."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}\n[… {len(text) - longest:,} characters left out …]\n{text[-longest // 2 :]}"
+
+
+class Output:
+    """One of a program's output streams, as redacted text. The end of it is kept."""
+
+    def __init__(self, stream: Stream, redactor: Redactor, report: Reporter | None) -> None:
+        self._stream = stream
+        self._report = report
+        self._redacting = RedactingStream(redactor)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._kept = ""
+        self._dropped = 0
+        self._unreported = ""
+
+    def feed(self, chunk: bytes, *, last: bool = False) -> None:
+        text = self._decoder.decode(self._redacting.feed(chunk, last=last), last)
+        self._kept += text
+        if (excess := len(self._kept) - KEPT_OUTPUT) > 0:
+            self._kept, self._dropped = self._kept[excess:], self._dropped + excess
+        if self._report:
+            text = self._unreported + text
+            whole = len(text) if last or len(text) > LONGEST_TEXT else text.rfind("\n") + 1
+            text, self._unreported = text[:whole], text[whole:]
+            for start in range(0, len(text), LONGEST_TEXT):
+                self._report("output", {"stream": self._stream, "text": text[start : start + LONGEST_TEXT]})
+
+    def close(self) -> str:
+        self.feed(b"", last=True)
+        return f"[… {self._dropped:,} characters left out …]\n{self._kept}" if self._dropped else self._kept

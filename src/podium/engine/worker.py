@@ -1,0 +1,80 @@
+"""Runs segments in this process.
+
+The server is one worker, and each foreground command is another with a queue of its own. A worker holds a file lock
+while it lives. When a foreground command dies, the server takes over its runs.
+"""
+
+import logging
+import threading
+import time
+from pathlib import Path
+
+from podium.contracts.errors import Conflict
+from podium.engine.commands import Commands
+from podium.engine.segments import run_segment
+from podium.engine.services import Services
+from podium.runs import lifecycle
+from podium.store.files import try_lock
+
+SERVER = "server"
+_SECONDS_TO_STOP = 30
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, services: Services, commands: Commands, locks: Path, concurrency: int) -> None:
+        self._services = services
+        self._commands = commands
+        self._locks = locks
+        self._name = commands.worker
+        self._busy: set[tuple[str, int]] = set()
+        if not (lock := try_lock(locks / self._name, patience=1)):
+            raise Conflict(f"a server is already running on {locks.parent}. Stop it, or use another --data folder")
+        self._lock = lock
+        commands.queues.listen(self._name, concurrency, self._run)
+        self._housekeeper = threading.Thread(target=self._keep_house, name="housekeeping", daemon=True)
+        self._housekeeper.start()
+
+    def stop(self) -> None:
+        """Agents are stopped and saved. Their steps run again when a server next starts."""
+        self._services.stopping.set()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._housekeeper.join()
+        if self._name != SERVER and not self._services.database.read(lambda db: lifecycle.has_runs(db, self._name)):
+            self._retire(self._name)
+        self._commands.queues.close()
+        self._lock.close()
+
+    def _run(self, run_id: str, number: int) -> None:
+        self._busy.add((run_id, number))
+        try:
+            run_segment(self._services, self._commands.queues, run_id, number)
+        finally:
+            self._busy.discard((run_id, number))
+
+    def _keep_house(self) -> None:
+        while not self._services.stopping.wait(0.5):
+            try:
+                self._commands.expire_asks()
+                if self._name == SERVER:
+                    self._adopt_orphans()
+            except Exception:
+                log.exception("housekeeping failed")
+
+    def _adopt_orphans(self) -> None:
+        for path in self._locks.iterdir():
+            if path.name != SERVER and time.time() - path.stat().st_mtime > 1 and (lock := try_lock(path)):
+                with lock:
+                    self._adopt(path.name)
+
+    def _adopt(self, dead: str) -> None:
+        self._services.database.write(lambda tx: lifecycle.hand_over(tx, dead, SERVER))
+        self._commands.queues.take_over(dead)
+        self._retire(dead)
+
+    def _retire(self, worker: str) -> None:
+        self._commands.queues.remove(worker)
+        (self._locks / worker).unlink(missing_ok=True)

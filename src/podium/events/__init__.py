@@ -1,0 +1,1 @@
+"""The inbox, and matching its events to triggers."""

@@ -1,0 +1,1 @@
+"""YAML text to typed, checked definitions. Nothing here does I/O."""

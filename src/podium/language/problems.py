@@ -1,0 +1,44 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from podium.contracts.errors import PodiumError
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class InvalidConfig(PodiumError):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class ParseError(PodiumError):
+    """A template or condition is malformed, `offset` characters into its text."""
+
+    def __init__(self, message: str, offset: int) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    by_lower = {choice.lower(): choice for choice in choices}
+    found = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.65)
+    return by_lower[found[0]] if found else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    known = sorted(choices)
+    if match := closest(word, known):
+        return f"Did you mean `{match}`?"
+    if not known:
+        return "None is defined."
+    return f"Choose from: {', '.join(known[:30])}{', …' if len(known) > 30 else ''}."

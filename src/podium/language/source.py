@@ -1,0 +1,172 @@
+"""YAML 1.2 text to a tree that remembers where each value was written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from podium.language.problems import InvalidConfig, Problem
+from podium.language.values import NUMBER, as_number
+from podium.language.variables import VARIABLE
+
+MAX_CHARACTERS = 2_000_000
+MAX_DEPTH = 64
+MAX_VALUES = 500_000  # with aliases expanded
+
+_WORDS = {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False), ("~", None), ("", None))
+    for spelling in (word, word.title(), word.upper())
+}
+# YAML forbids the braces of ${NAME} inside { … } and [ … ], so they are parsed as private-use characters.
+_DISGUISED = re.compile("\\$\ue000(\\w+)\ue001")
+
+
+@dataclass(slots=True)
+class Node:
+    value: Any
+    """A scalar, a list of Nodes or a dict of Nodes."""
+    file: str
+    line: int
+    text: str = ""
+    """A scalar as it was written."""
+    block: bool = False
+    key_lines: dict[str, int] = field(default_factory=dict)
+    size: int = 1
+    depth: int = 1
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return self.value
+
+    def at(self, *path: str | int) -> "Node":
+        """The node at `path`, or the last one on the way there."""
+        node = self
+        for part in path:
+            in_map = isinstance(node.value, dict) and part in node.value
+            if not (in_map or (isinstance(node.value, list) and isinstance(part, int) and part < len(node.value))):
+                break
+            node = node.value[part]
+        return node
+
+    def strings(self) -> Iterator["Node"]:
+        if isinstance(self.value, str):
+            yield self
+        elif isinstance(self.value, dict | list):
+            for child in self.value.values() if isinstance(self.value, dict) else self.value:
+                yield from child.strings()
+
+    def problem(self, message: str, *, key: str | None = None, offset: int = 0) -> Problem:
+        line = self.key_lines.get(key or "", self.line)
+        if self.block and offset:
+            line += 1 + self.text.count("\n", 0, offset)
+        return Problem(self.file, line, message)
+
+
+def parse_yaml(text: str, file: str) -> Node:
+    if len(text) > MAX_CHARACTERS:
+        raise InvalidConfig([Problem(file, 1, f"the file is over {MAX_CHARACTERS:,} characters. Split it")])
+    text = VARIABLE.sub("$\ue000\\1\ue001", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    try:
+        return _Builder(file, YAML(typ="safe", pure=True).parse(text)).document()
+    except MarkedYAMLError as error:
+        line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1
+        raise InvalidConfig([Problem(file, line, _explain(error, text.split("\n")[line - 1]))]) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InvalidConfig([Problem(file, line, "this line holds a control character. Remove it")]) from None
+
+
+def _explain(error: MarkedYAMLError, line: str) -> str:
+    message = f"not valid YAML: {error.problem}"
+    if "\t" in line:
+        return f"{message}. Indent with spaces, not tabs"
+    if "\xa0" in line:
+        return f"{message}. Replace the no-break spaces on this line with plain ones"
+    if error.context_mark and error.context_mark.line != error.problem_mark.line:
+        return f"{message}, {error.context} that starts on line {error.context_mark.line + 1}"
+    return f"{message}. Check the indentation, and quote text that holds `: `, `#` or braces"
+
+
+class _Builder:
+    def __init__(self, file: str, stream: Iterator[Any]) -> None:
+        self._file = file
+        self._stream = stream
+        self._anchors: dict[str, Node] = {}
+
+    def document(self) -> Node:
+        documents = []
+        for event in self._stream:
+            if isinstance(event, events.DocumentStartEvent):
+                documents.append(self._node(next(self._stream), 1))
+        documents = [document for document in documents if document.value is not None]
+        if len(documents) > 1:
+            raise InvalidConfig([documents[1].problem("a second YAML document starts here. Give it its own file")])
+        return documents[0] if documents else Node(None, self._file, 1)
+
+    def _node(self, event: Any, depth: int) -> Node:
+        node = Node(None, self._file, event.start_mark.line + 1)
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise InvalidConfig([node.problem(f"no anchor `&{event.anchor}` ends before this alias")])
+            return self._anchors[event.anchor]
+        if depth > MAX_DEPTH:
+            raise InvalidConfig([node.problem(f"nested more than {MAX_DEPTH} levels deep")])
+        if event.tag and not str(event.tag).endswith(":str"):
+            raise InvalidConfig([node.problem("YAML tags are not supported. Quote text that starts with `!`")])
+        if isinstance(event, events.ScalarEvent):
+            node.text = _DISGUISED.sub(r"${\1}", event.value)
+            node.value = node.text if event.style or event.tag else _resolve(node.text)
+            node.block = event.style in ("|", ">")
+        else:
+            children = self._children(node, depth)
+            node.value = children if isinstance(event, events.SequenceStartEvent) else _mapping(node, children)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _children(self, parent: Node, depth: int) -> list[Node]:
+        children = []
+        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
+            children.append(child := self._node(event, depth + 1))
+            parent.size += child.size
+            parent.depth = max(parent.depth, child.depth + 1)
+            if parent.size > MAX_VALUES or parent.depth > MAX_DEPTH:
+                limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+                raise InvalidConfig([parent.problem(f"with its aliases expanded, this is over {limit}")])
+        return children
+
+
+def _resolve(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    number = as_number(text) if NUMBER.fullmatch(text) else None
+    return text if number is None else number
+
+
+def _mapping(parent: Node, children: Sequence[Node]) -> dict[str, Node]:
+    own: dict[str, Node] = {}
+    merged: dict[str, Node] = {}
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        if isinstance(key.value, dict | list):
+            raise InvalidConfig([key.problem('a value that starts with `{{` needs quotes: "{{.name}}"')])
+        if key.text == "<<":
+            for source in reversed(value.value if isinstance(value.value, list) else [value]):
+                if not isinstance(source.value, dict):
+                    raise InvalidConfig([key.problem("`<<` merges a map, or a list of maps")])
+                merged |= source.value
+                parent.key_lines |= {name: line for name, line in source.key_lines.items() if name not in own}
+        elif key.text in own:
+            first = parent.key_lines[key.text]
+            raise InvalidConfig([key.problem(f"`{key.text}` is already set on line {first}. Keep one of them")])
+        else:
+            own[key.text] = value
+            parent.key_lines[key.text] = key.line
+    return merged | own

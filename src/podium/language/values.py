@@ -1,0 +1,65 @@
+"""How templates, conditions and filters read JSON values."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A path into the scope, and where in its template or condition it stands."""
+
+    path: tuple[str, ...]
+    offset: int
+
+
+def lookup(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False)
+
+
+def as_number(value: Any) -> int | float | None:
+    if isinstance(value, str) and len(value) < 100 and NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def first_present(*values: Any) -> Any:
+    """Only null and "" are absent: 0 and false are values."""
+    return next((value for value in values if value is not None and value != ""), None)
+
+
+def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def glob_matches(pattern: str, text: str) -> bool:
+    """Ignores case. `*` stops at a slash; `**` does not."""
+    return _glob(pattern).fullmatch(text) is not None
+
+
+@lru_cache(maxsize=1024)
+def _glob(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*|[*?])", pattern)
+    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.IGNORECASE | re.DOTALL)

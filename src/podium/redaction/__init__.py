@@ -1,0 +1,1 @@
+"""Text hygiene: secrets out of what is stored, hidden text out of prompts."""

@@ -1,0 +1,1 @@
+"""The record of each run: its state, steps, asks and trace."""

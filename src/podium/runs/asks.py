@@ -1,0 +1,78 @@
+"""Questions to people. An ask never changes what it shows, and is closed exactly once."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from podium.contracts.connector import Question
+from podium.contracts.errors import Conflict, NotFound, PodiumError
+from podium.contracts.records import Action, Ask, AskStatus, Proposal
+from podium.runs import trace
+from podium.runs.tables import asks, runs
+from podium.store.schema import new_id, now
+
+_HOW_IT_ENDED = {"approve": "was approved", "discard": "was rejected", "revise": "was answered", "expired": "expired"}
+
+
+def open_once(
+    tx: sa.Connection, workspace: str, run_id: str, step: str, question: Question, proposal: Proposal | None
+) -> Ask:
+    query = asks.select().filter_by(run_id=run_id, step=step)
+    if (row := tx.execute(query).first()) is None:
+        ask_id, title = new_id("ask"), question.title or question.prompt.strip().partition("\n")[0]
+        values = question.model_dump(exclude={"timeout"}) | {"title": title[:200], "status": "open"}
+        values |= {"created_at": now(), "expires_at": now() + timedelta(seconds=question.timeout)}
+        values |= {"proposal": proposal.model_dump() if proposal and proposal.changed else None}
+        tx.execute(asks.insert().values(id=ask_id, workspace_id=workspace, run_id=run_id, step=step, **values))
+        trace.append(tx, run_id, step, "ask_opened", {"ask": ask_id, "title": values["title"]})
+        row = tx.execute(query).one()
+    return Ask.model_validate(row)
+
+
+def get(db: sa.Connection, workspace: str, ask_id: str) -> Ask:
+    if (row := db.execute(asks.select().filter_by(workspace_id=workspace, id=ask_id)).first()) is None:
+        raise NotFound(f"there is no ask `{ask_id}`")
+    return Ask.model_validate(row)
+
+
+def find(
+    db: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None, **equal: object
+) -> list[Ask]:
+    query = asks.select().filter_by(**equal).where(*conditions).order_by(asks.c.created_at).limit(limit)
+    return [Ask.model_validate(row) for row in db.execute(query)]
+
+
+def overdue(db: sa.Connection) -> list[Ask]:
+    return find(db, asks.c.expires_at <= now(), status="open", limit=200)
+
+
+def answer(
+    tx: sa.Connection, workspace: str, ask_id: str, action: Action, person: str, reply: str, head: str | None
+) -> Ask:
+    """`head`, if given, is the commit that the person looked at."""
+    ask = get(tx, workspace, ask_id)
+    if action == "revise" and not (ask.allow_revise and reply.strip()):
+        raise PodiumError("write what should change" if ask.allow_revise else "this ask takes only approve or reject")
+    if head is not None and not (ask.proposal and len(head) >= 7 and ask.proposal.head.startswith(head.lower())):
+        actual = f"commit {ask.proposal.head[:12]}" if ask.proposal else "no commit"
+        raise Conflict(f"this ask is about {actual}, not {head}. Look at it again")
+    if ask.status == "open" and ask.expires_at <= now():
+        raise Conflict("this ask expired")
+    if not close(tx, ask, action, person, reply):
+        raise Conflict(f"this ask {_HOW_IT_ENDED.get(get(tx, workspace, ask_id).status, 'was cancelled')} already")
+    return get(tx, workspace, ask_id)
+
+
+def close(tx: sa.Connection, ask: Ask, status: AskStatus, person: str | None = None, reply: str = "") -> bool:
+    # The run's row is always locked first, so that an answer and a cancel cannot deadlock on Postgres.
+    tx.execute(sa.select(runs.c.id).filter_by(id=ask.run_id).with_for_update())
+    update = asks.update().filter_by(id=ask.id, status="open")
+    if not tx.execute(update.values(status=status, answered_by=person, reply=reply, answered_at=now())).rowcount:
+        return False
+    trace.append(tx, ask.run_id, ask.step, "ask_closed", {"ask": ask.id, "status": status, "by": person})
+    return True
+
+
+def cancel_open(tx: sa.Connection, run_id: str, person: str | None) -> None:
+    for ask in find(tx, run_id=run_id, status="open"):
+        close(tx, ask, "cancelled", person)

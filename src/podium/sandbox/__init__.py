@@ -1,0 +1,1 @@
+"""The jail. The only package that knows bubblewrap and resource limits."""

@@ -1,0 +1,77 @@
+"""What the jail's file system and environment hold, as bubblewrap's options."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from podium.contracts.errors import PodiumError
+from podium.contracts.sandbox import BROKER_URL, HOME, WORKDIR, Jail
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# Named one by one: /etc as a whole holds the host's secrets.
+_ETC = (
+    *("alternatives", "ld.so.cache", "os-release", "protocols", "services", "mime.types", "terminfo", "fonts"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "ca-certificates"),
+    *("crypto-policies", "java-*", "maven/m2.conf"),
+)
+MADE_UP_FILES = {
+    "/etc/passwd": f"dev:x:1000:1000:dev:{HOME}:/bin/bash\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
+    "/etc/group": "dev:x:1000:\nnogroup:x:65534:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+_PROXY = {"HTTP_PROXY": BROKER_URL, "HTTPS_PROXY": BROKER_URL, "NO_PROXY": "127.0.0.1,localhost"}
+_ENVIRONMENT = {"HOME": HOME, "USER": "dev", "LANG": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    *("--die-with-parent", "--new-session", "--hostname", "sandbox", "--clearenv"),
+)
+
+
+@cache
+def interpreter() -> Path:
+    """The Python that runs `entry.py`: the system's if there is one, so that nothing more is mounted."""
+    system = Path("/usr/bin/python3").resolve()
+    return system if system.is_file() and system.is_relative_to("/usr") else Path(sys.executable).resolve()
+
+
+@cache
+def _system_options() -> list[str]:
+    options: list[str] = []
+    for path in map(Path, _SYSTEM):
+        if path.is_symlink():
+            options += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            options += ["--ro-bind", str(path), str(path)]
+    for path in (found for pattern in _ETC for found in Path("/etc").glob(pattern)):
+        options += ["--ro-bind-try", str(path), str(path)]
+    return options
+
+
+def options(jail: Jail, hidden: Sequence[Path]) -> Iterator[str]:
+    """`hidden` folders are covered wherever a mount would show them."""
+    yield from _ISOLATION
+    yield from _system_options()
+    # When root starts the jail, its user is root to the kernel's own checks, and could write /proc/sys.
+    yield from ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
+    writable = {"/tmp": jail.temp, HOME: jail.home, WORKDIR: jail.work}
+    for inside, outside in writable.items():
+        yield from ("--bind", str(outside), inside)
+    read_only = {str(folder): folder for folder in jail.toolchains} | dict(jail.read_only)
+    if not interpreter().is_relative_to("/usr"):
+        read_only[str(Path(sys.base_prefix).resolve())] = Path(sys.base_prefix)
+    for inside, outside in read_only.items():
+        if not outside.exists():
+            raise PodiumError(f"cannot mount {outside} in the sandbox: it does not exist")
+        yield from ("--ro-bind", str(outside), inside)
+    for inside, outside in ({"/usr": Path("/usr"), WORKDIR: jail.work} | read_only).items():
+        real = outside.resolve()
+        for folder in hidden:
+            if folder.is_relative_to(real) and folder.is_dir():
+                cover = str(inside / folder.relative_to(real))
+                yield from ("--tmpfs", cover, "--remount-ro", cover)
+    folders = [str(folder / "bin" if (folder / "bin").is_dir() else folder) for folder in jail.toolchains]
+    path = {"PATH": ":".join([*folders, "/usr/local/bin", "/usr/bin", "/bin"])}
+    proxy = _PROXY | {name.lower(): value for name, value in _PROXY.items()}
+    for name, value in (_ENVIRONMENT | path | proxy | dict(jail.env)).items():
+        yield from ("--setenv", name, value)

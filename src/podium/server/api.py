@@ -1,0 +1,79 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+from pydantic import Field
+
+from podium.contracts.models import Json, Model
+from podium.contracts.records import Action, Ask, EventRecord, Run, TraceEntry
+from podium.server.access import ApiCaller
+
+router = APIRouter(prefix="/api/v1")
+
+Limit = Annotated[int, Query(ge=1, le=500)]
+
+
+class NewRun(Model):
+    trigger: str
+    inputs: Json = Field(default_factory=dict)
+
+
+class NewAnswer(Model):
+    action: Action
+    text: str = Field("", max_length=65_000)
+    head: str | None = None
+    """The commit that was reviewed. The answer is refused if the ask is about another."""
+
+
+@router.get("/runs")
+def list_runs(control: ApiCaller, limit: Limit = 50, before: str | None = None) -> list[Run]:
+    """Newest first. For the next page, pass the last run's id as `before`."""
+    return control.runs(limit, before)
+
+
+@router.post("/runs", status_code=201)
+def start_run(control: ApiCaller, new: NewRun) -> Run:
+    return control.start(new.trigger, new.inputs)
+
+
+@router.get("/runs/{run_id}")
+def get_run(control: ApiCaller, run_id: str) -> Run:
+    return control.run(run_id)
+
+
+@router.get("/runs/{run_id}/trace")
+def get_trace(control: ApiCaller, run_id: str, after: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> list[TraceEntry]:
+    """Up to 500 entries that follow number `after`. A run's last entry is `run_done`."""
+    return control.trace(run_id, after)
+
+
+@router.get("/runs/{run_id}/diffs/{head}", response_class=PlainTextResponse)
+def get_diff(control: ApiCaller, run_id: str, head: str) -> PlainTextResponse:
+    return PlainTextResponse(control.diff(run_id, head))
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel_run(control: ApiCaller, run_id: str) -> Run:
+    return control.cancel(run_id)
+
+
+@router.get("/asks")
+def list_open_asks(control: ApiCaller) -> list[Ask]:
+    """The 500 oldest."""
+    return control.open_asks()
+
+
+@router.get("/asks/{ask_id}")
+def get_ask(control: ApiCaller, ask_id: str) -> Ask:
+    return control.ask(ask_id)
+
+
+@router.post("/asks/{ask_id}/answer")
+def answer_ask(control: ApiCaller, ask_id: str, answer: NewAnswer) -> Ask:
+    return control.answer(ask_id, answer.action, answer.text, answer.head)
+
+
+@router.get("/events")
+def list_events(control: ApiCaller, limit: Limit = 50) -> list[EventRecord]:
+    """Newest first, each with what every listening trigger made of it."""
+    return control.events(limit)

@@ -1,0 +1,127 @@
+"""The signed-in pages. They are plain HTML: no script runs on them."""
+
+import re
+from functools import cache
+from typing import Annotated, Any
+
+import jinja2
+from fastapi import APIRouter, Form, Request
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from markupsafe import Markup
+
+from podium.accounts import tokens
+from podium.app.control import Control
+from podium.app.narration import narrate
+from podium.contracts.records import FINISHED, Action, Proposal
+from podium.redaction.hidden import reveal
+from podium.server.access import COOKIE, FormSender, Viewer, control_for, form_token, podium_of
+from podium.server.diffs import split_diff
+
+router = APIRouter(include_in_schema=False)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    def finalize(value: Any) -> Any:
+        return reveal(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+    loader = jinja2.PackageLoader("podium.server", "pages")
+    return jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=finalize,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    shared = {"csrf": form_token(request), "control": None, "live": False}
+    return HTMLResponse(_templates().get_template(f"{name}.html").render(shared | values), status)
+
+
+@router.get("/style.css")
+def style() -> Response:
+    return Response(_templates().get_template("style.css").render(), media_type="text/css")
+
+
+@router.get("/login")
+def sign_in_page(request: Request, next: str = "/") -> HTMLResponse:
+    return page(request, "login", next=next, refused=False)
+
+
+@router.post("/login")
+def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/") -> Response:
+    if not (control := control_for(request, token, "api")):
+        return page(request, "login", 401, next=next, refused=True)
+    podium = podium_of(request)
+    session = podium.installation.database.write(lambda tx: tokens.issue(tx, control.person, "session"))
+    response = RedirectResponse(next if re.fullmatch(r"(/[\w-]+)+", next, re.ASCII) else "/", 303)
+    lifetime, secure = int(tokens.SESSION_LIFETIME.total_seconds()), podium.public_url.startswith("https:")
+    response.set_cookie(COOKIE, session, max_age=lifetime, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+@router.post("/logout")
+def sign_out(request: Request, _: FormSender) -> Response:
+    podium_of(request).installation.database.write(lambda tx: tokens.revoke(tx, request.cookies[COOKIE]))
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@router.get("/")
+def home(request: Request, control: Viewer) -> HTMLResponse:
+    listings = {"asks": control.open_asks(), "runs": control.runs(30), "events": control.events(15)}
+    return page(request, "home", control=control, live=True, **listings)
+
+
+@router.get("/runs/{run_id}")
+def run_page(request: Request, control: Viewer, run_id: str) -> HTMLResponse:
+    run, entries = control.run(run_id), control.latest_trace(run_id)
+    story = {
+        "lines": [line for entry in entries for line in narrate(entry)],
+        "earlier": entries[0].number - 1 if entries else 0,
+    }
+    live = run.status not in (*FINISHED, "waiting")
+    return page(request, "run", control=control, run=run, live=live, **story, **_diff(control, run.id, run.proposal))
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(control: FormSender, run_id: str) -> Response:
+    return RedirectResponse(f"/runs/{control.cancel(run_id).id}", 303)
+
+
+@router.get("/runs/{run_id}/diffs/{head}")
+def whole_diff(control: Viewer, run_id: str, head: str) -> Response:
+    return PlainTextResponse(reveal(control.diff(run_id, head).decode(errors="replace")))
+
+
+@router.get("/asks/{ask_id}")
+def ask_page(request: Request, control: Viewer, ask_id: str) -> HTMLResponse:
+    ask = control.ask(ask_id)
+    return page(
+        request,
+        "ask",
+        control=control,
+        ask=ask,
+        run=control.run(ask.run_id),
+        **_diff(control, ask.run_id, ask.proposal),
+    )
+
+
+@router.post("/asks/{ask_id}")
+def answer(
+    control: FormSender,
+    ask_id: str,
+    action: Annotated[Action, Form()],
+    text: Annotated[str, Form(max_length=65_000)] = "",
+) -> Response:
+    ask = control.answer(ask_id, action, text.replace("\r\n", "\n"))
+    return RedirectResponse(f"/runs/{ask.run_id}", 303)
+
+
+def _diff(control: Control, run_id: str, proposal: Proposal | None) -> dict[str, Any]:
+    files, cut = split_diff(control.diff(run_id, proposal.head) if proposal and proposal.changed else b"")
+    return {"files": files, "cut": cut}
