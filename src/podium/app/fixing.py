@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from podium.contracts.models import Json
+from podium.language.values import as_text, lookup
 
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py")
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt")
@@ -24,13 +25,12 @@ def find_tests(repo: Path, works: Callable[[str], bool]) -> Tests | None:
     """`works` says whether a shell line succeeds in the sandbox."""
     if re.search(r"^test\s*:", _text(repo / "Makefile"), re.MULTILINE) and works("command -v make"):
         return Tests("make test")
-    package: Json = {}
+    package = None
     with suppress(ValueError):
         package = json.loads(_text(repo / "package.json"))
-    if "no test specified" not in package.get("scripts", {}).get("test", "no test specified") and works(
-        "npm --version"
-    ):
-        if not (package.get("dependencies") or package.get("devDependencies")):
+    script = as_text(lookup(package, ("scripts", "test")))
+    if script and "no test specified" not in script and works("npm --version"):
+        if not any(lookup(package, [key]) for key in ("dependencies", "devDependencies")):
             return Tests("npm test")
         return Tests(f"npm {'ci' if (repo / 'package-lock.json').exists() else 'install'} && npm test", ["node"])
     if (repo / "go.mod").exists() and works("go version"):

@@ -55,6 +55,10 @@ class RunContext:
         stores = (services.database, services.blobs, services.redactor)
         return Work(*stores, self.revision.connectors, services.mirrors, self.workspace, self.id, target, branch)
 
+    @cached_property
+    def cleaned_event(self) -> Json:
+        return self.event if self.source == MANUAL else dict(strip_hidden(self.event))
+
     def expand(self, text: str) -> str:
         return str(expand(text, self.services.environ))
 
@@ -83,11 +87,7 @@ class Scope:
     def for_prompts(self) -> Json:
         """Text from outside loses what a person reading it would not have seen."""
         outputs = {step.id: strip_hidden(out) if isinstance(step, VerbStep) else out for step, out in self.finished}
-        return self._values(self.cleaned_event, outputs)
-
-    @cached_property
-    def cleaned_event(self) -> Json:
-        return self.run.event if self.run.source == MANUAL else dict(strip_hidden(self.run.event))
+        return self._values(self.run.cleaned_event, outputs)
 
     def _values(self, event: Json, outputs: Json) -> Json:
         run = {"id": self.run.id, "url": self.run.url(f"/runs/{self.run.id}"), "status": self.status}

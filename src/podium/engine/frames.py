@@ -10,6 +10,7 @@ from podium.contracts.errors import PodiumError, TemporaryError
 from podium.contracts.models import Json, describe_duration
 from podium.engine.context import RunContext
 from podium.engine.durable import checkpoint
+from podium.engine.services import Interrupted
 from podium.engine.state import Frame, StepFailed
 from podium.runs import lifecycle
 
@@ -23,10 +24,6 @@ log = logging.getLogger(__name__)
 
 class Parked(BaseException):
     """Unwinds the interpreter. The tree is saved, and no thread waits."""
-
-
-class Interrupted(BaseException):
-    """The process is stopping. Nothing is recorded, so the effect in flight runs again at the next start."""
 
 
 @dataclass

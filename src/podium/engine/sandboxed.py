@@ -67,7 +67,7 @@ class StepSandbox:
     ) -> int:
         """Runs the step's own program."""
         run, jail = self.at.run, self._jail()
-        (event := self.folder / "event.json").write_text(json.dumps(self._scope.cleaned_event, indent=2))
+        (event := self.folder / "event.json").write_text(json.dumps(run.cleaned_event, indent=2))
         own_env = {
             name: templates.render(text, self._scope.values(), run.expand) for name, text in self._step.env.items()
         }

@@ -37,7 +37,7 @@ def run_segment(services: Services, queues: Queues, run_id: str, number: int) ->
 
 
 def _load(services: Services, run_id: str, number: int) -> Json:
-    row = services.database.write(lambda tx: lifecycle.begin(tx, run_id, number))._mapping
+    row = services.record(lambda tx: lifecycle.begin(tx, run_id, number))._mapping
     wanted = ("workspace_id", "revision", "trigger", "source", "context", "state", "signals")
     return {name: row[name] for name in wanted} | {"created_at": row["created_at"].isoformat()}
 
@@ -48,7 +48,7 @@ def _park(services: Services, queues: Queues, run_id: str, number: int, state: R
             queues.enqueue(tx, following)
 
     remove_tree(services.scratch / run_id)  # a parked run holds no disk either
-    services.database.write(park)
+    services.record(park)
     queues.wake()
 
 
@@ -60,7 +60,7 @@ def _finish(services: Services, run_id: str, ending: Ending) -> None:
         return summary
 
     remove_tree(services.scratch / run_id)
-    log.info("%s %s: %r", run_id, ending.status, services.database.write(finish))
+    log.info("%s %s: %r", run_id, ending.status, services.record(finish))
 
 
 def _summary(db: sa.Connection, run_id: str, ending: Ending) -> str:

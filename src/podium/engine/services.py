@@ -1,11 +1,14 @@
 """What the engine is given to work with."""
 
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import httpx2
+import sqlalchemy as sa
 
 from podium.contracts.runtime import Runtime, Upstream
 from podium.contracts.sandbox import Sandbox
@@ -13,8 +16,15 @@ from podium.language.definitions import Config
 from podium.redaction.secrets import Redactor
 from podium.runs.revisions import Revision
 from podium.store.blobs import Blobs
-from podium.store.database import Database
+from podium.store.database import Database, Work
 from podium.store.encryption import Cipher
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Interrupted(BaseException):
+    """The process is stopping. Nothing is recorded, so the effect in flight runs again at the next start."""
 
 
 @dataclass(frozen=True)
@@ -36,3 +46,13 @@ class Services:
     scratch: Path
     checkpoint_seconds: float
     stopping: threading.Event = field(default_factory=threading.Event)
+
+    def record(self, work: Work[T]) -> T:
+        """For a run's own bookkeeping, which has nowhere to report a failure: it outwaits a full disk or an outage."""
+        while True:
+            try:
+                return self.database.write(work)
+            except (sa.exc.OperationalError, sa.exc.TimeoutError) as error:
+                log.error("cannot write to the database, and will try again: %s", getattr(error, "orig", error))
+                if self.stopping.wait(2):
+                    raise Interrupted from None

@@ -13,8 +13,8 @@ def run_frame(at: Cursor, body: Callable[[], Json | None]) -> Result:
     """`body` returns the outputs, or None if the step is skipped. A finished frame is never entered again."""
     if at.frame.result:
         return at.frame.result
-    run, database = at.run, at.run.services.database
-    database.write(lambda tx: steps.start(tx, run.workspace, run.id, at.path))
+    run = at.run
+    run.services.record(lambda tx: steps.start(tx, run.workspace, run.id, at.path))
     try:
         outputs = body()
         result = Result(status="skipped") if outputs is None else Result(status="ok", outputs=outputs)
@@ -22,7 +22,7 @@ def run_frame(at: Cursor, body: Callable[[], Json | None]) -> Result:
         failure = as_failure(error)
         result = Result(status=failure.kind, outputs=failure.outputs, error=run.services.redactor.text(str(failure)))
     status = "failed" if result.status == "timed_out" else result.status
-    database.write(lambda tx: steps.finish(tx, run.id, at.path, status, result.outputs, result.error))
+    run.services.record(lambda tx: steps.finish(tx, run.id, at.path, status, result.outputs, result.error))
     at.frame.result = result
     at.frame.journal.clear()
     at.frame.children.clear()

@@ -14,8 +14,9 @@ from podium.contracts.models import Json
 from podium.contracts.runtime import AgentEvent, Exit, Reply, SessionMissing, Turn
 from podium.contracts.sandbox import BROKER_URL, Stream
 from podium.engine.context import Scope
-from podium.engine.frames import Cursor, Interrupted
+from podium.engine.frames import Cursor
 from podium.engine.sandboxed import StepSandbox
+from podium.engine.services import Interrupted
 from podium.engine.sessions import SavedSession
 from podium.engine.tracing import Output
 from podium.language import templates

@@ -121,6 +121,7 @@ class StepReader:
         defaults = {key: value for key, value in connector.options.items() if key in verb.options.model_fields}
         options: Json = defaults | step.options
         self.reader.fit(verb.options, node.at("options"), options, f"`{step.uses}`", templated=True)
+        step.options.clear()
         step.options.update(options)
         return shapes.of_model(verb.outputs)
 

@@ -1,7 +1,13 @@
 """Text that a person reading the rendered page or terminal would not see."""
 
 import re
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_LONGEST_PARSED = 100_000  # above the 65,536 of an issue; longer text is stripped without sparing its code
 
 _CONTROL = r"\x00-\x08\x0b-\x1f\x7f-\x9f"
 _ZERO_WIDTH = r"\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff"
@@ -20,7 +26,7 @@ def reveal(text: str) -> str:
 
 
 def strip_hidden(value: Any) -> Any:
-    """Drops what rendered Markdown hides from every string in `value`. Code blocks show everything, so they stay."""
+    """Drops what rendered Markdown hides from every string in `value`. Code shows everything, so it stays."""
     if isinstance(value, dict):
         return {_INVISIBLE.sub("", key): strip_hidden(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -28,35 +34,45 @@ def strip_hidden(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = _INVISIBLE.sub("", re.sub(r"\r\n?", "\n", value))
-    return _strip_markdown(text) if _MARKUP.search(text) else text
+    if not _MARKUP.search(text):
+        return text
+    return _strip_markdown(text) if len(text) <= _LONGEST_PARSED else _strip_prose(text)
 
 
 def _strip_markdown(text: str) -> str:
     from markdown_it import MarkdownIt
 
-    lines = text.split("\n")
-    parts, prose = [], list[str]()
-    position = 0
-    for token in MarkdownIt("commonmark", {"inline_definitions": True}).disable("inline").parse(text):
-        if token.type not in ("fence", "code_block", "definition") or not token.map:
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
+    lines, position = text.split("\n"), 0
+    parts: list[str] = []
+    doubtful: list[str] = []
+    in_comment = False
+    for previous, token in pairwise([None, *parser.parse(text)]):
+        if not token or not token.map or not (token.type == "definition" or _shows_everything(previous, token)):
             continue
         start, end = token.map
-        prose += lines[position:start]
+        doubtful += (skipped := lines[position:start])
         position = end
-        if token.type == "definition":
+        if marks := re.findall("<!--|-->", "\n".join(skipped)):
+            in_comment = marks[-1] == "<!--"
+        if token.type == "definition" or in_comment:
             continue
-        if prose:
-            before = "\n".join(prose)
-            if before.rfind("<!--") > before.rfind("-->"):
-                continue  # the block is inside a comment that is still open
-            parts.append(_strip_prose(before))
-            prose = []
+        if doubtful:
+            parts.append(_strip_prose("\n".join(doubtful)))
+            doubtful = []
         if token.type == "fence":  # words after the language are not shown
             lines[start] = lines[start].partition(token.markup)[0] + token.markup + token.info.strip().split(" ")[0]
         parts += lines[start:end]
-    if rest := prose + lines[position:]:
-        parts.append(_strip_prose("\n".join(rest)))
+    if doubtful := doubtful + lines[position:]:
+        parts.append(_strip_prose("\n".join(doubtful)))
     return "\n".join(parts)
+
+
+def _shows_everything(previous: "Token | None", token: "Token") -> bool:
+    if token.type == "inline" and previous and previous.type in ("paragraph_open", "heading_open"):
+        inner = token.children or []
+        return not any(each.type in ("html_inline", "image") or "title" in each.attrs for each in inner)
+    return token.type in ("fence", "code_block")
 
 
 def _strip_prose(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -54,7 +55,8 @@ def is_locked(path: Path) -> bool:
 
 def remove_tree(path: Path) -> None:
     """For folders that a sandbox wrote: any depth, any permissions, and no symlink is followed."""
-    remove = ["rm", "-rf", "--", str(path)]
-    if path.exists() and subprocess.run(remove, capture_output=True).returncode:
-        subprocess.run(["chmod", "-R", "u+rwX", "--", str(path)], capture_output=True)
-        subprocess.run(remove, capture_output=True)
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    if path.exists():  # such as Go's read-only module cache
+        script = 'chmod -R u+rwX -- "$0"; rm -rf -- "$0"'
+        subprocess.run(["/bin/sh", "-c", script, path], env={"PATH": os.defpath}, capture_output=True)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field
 
 from podium.connectors.forge.events import label_echo
 from podium.connectors.forge.models import Comment, Issue, PullRequest, RepositoryName, parse
@@ -17,21 +16,11 @@ LONGEST_BODY = 65_000  # GitHub refuses more than 65,536 characters
 LONGEST_TITLE = 240
 _CLOCK_SKEW = timedelta(days=1)
 
-Number = Annotated[int, Field(gt=0)]
-
 
 class OnIssue(Model):
     repo: RepositoryName
-    number: Number
+    number: int = Field(gt=0, validation_alias=AliasChoices("number", "pr", "issue"))
     """Of an issue or a pull request. `pr` and `issue` are other names for it."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _other_names(cls, data: Any) -> Any:
-        for name in ("pr", "issue"):
-            if isinstance(data, dict) and name in data and "number" not in data:
-                data["number"] = data.pop(name)
-        return data
 
     @property
     def path(self) -> str:

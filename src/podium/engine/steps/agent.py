@@ -52,7 +52,7 @@ def run_agent(at: Cursor, step: AgentStep, scope: Scope, ahead: Sequence[Step]) 
 
 def _first_request(at: Cursor, step: AgentStep, scope: Scope, gate: Gate | None, has_checkout: bool) -> Request:
     values = scope.for_prompts()
-    task = templates.render(step.prompt, values).strip() or json.dumps(scope.cleaned_event, indent=2)
+    task = templates.render(step.prompt, values).strip() or json.dumps(at.run.cleaned_event, indent=2)
     notes = [f"You are in a sandbox, and nobody can answer questions. The event that started this is in {EVENT_FILE}."]
     if has_checkout:
         notes.append(f"The repository is at {WORKDIR}. Edit it there: Podium commits and delivers whatever you leave.")

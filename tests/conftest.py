@@ -1,0 +1,50 @@
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from podium.scripted import sample
+from tests.support import services
+from tests.support.common import make_repo
+from tests.support.mocks import mock_server
+from tests.support.podium import Podium
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def podium(tmp_path, stack):
+    driver = Podium(tmp_path, stack)
+    yield driver
+    if driver.server:
+        assert "Traceback" not in driver.log(), driver.log()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """The sample project, at ./repo beside the configuration."""
+    return make_repo(tmp_path / "repo", sample.FILES)
+
+
+@pytest.fixture
+def mock(stack):
+    return lambda respond=lambda _: (200, b"reached"): stack.enter_context(mock_server(respond))
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with services.gitea() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database():
+    with services.postgres() as make:
+        yield make

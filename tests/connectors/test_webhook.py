@@ -1,0 +1,104 @@
+import base64
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.podium import sign, step
+
+CONFIG = """
+connectors:
+  hooks:
+    use: webhook
+    sources:
+      plain: { sign: { secret: ${WEBHOOK_SECRET} } }
+      prefixed: { sign: { secret: ${WEBHOOK_SECRET}, scheme: sha256, header: X-Sig } }
+      encoded: { sign: { secret: env:WEBHOOK_SECRET, scheme: base64 } }
+      alarm:
+        sign: { secret: ${WEBHOOK_SECRET} }
+        match: '{{eq .body.state "ALARM"}}'
+        dedup: "{{.body.id}}"
+        title: "Alarm {{.body.id}}"
+        respond: result
+  unset: { use: webhook, sources: { any: { sign: { secret: ${NOT_SET} } } } }
+triggers:
+  - on: [hooks.plain, hooks.alarm]
+    steps: [{ id: say, type: command, command: [printf, "%s", "{{.body.text}}{{.body.raw}}"] }]
+"""
+
+
+@pytest.fixture
+def post(podium):
+    podium.configure(CONFIG)
+    podium.serve()
+
+    def post(source, body, headers=None):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        return podium.http.post(
+            f"/webhooks/hooks/{source}", content=body, headers=headers or {"x-signature": sign(body)}
+        )
+
+    return post
+
+
+def test_each_scheme_takes_its_own_signature_and_no_other(post, podium):
+    digest = sign(b"{}")
+    right = {
+        "plain": {"x-signature": digest.upper()},
+        "prefixed": {"x-sig": f"sha256={digest}"},
+        "encoded": {"x-signature": base64.b64encode(bytes.fromhex(digest)).decode()},
+    }
+    for source in right:
+        for scheme, headers in right.items():
+            assert post(source, b"{}", headers).status_code == (200 if scheme == source else 401)
+        assert post(source, b"{}", {"unsigned": "yes"}).status_code == 401
+    assert len(podium.settled_events(3)) == 3
+    assert post("nonesuch", b"{}").status_code == 404
+    assert podium.http.get("/webhooks/hooks/plain").status_code == 405
+
+
+def test_a_connector_whose_secret_is_not_set_accepts_nothing(post, podium):
+    assert (
+        podium.http.post("/webhooks/unset/any", content=b"{}", headers={"x-signature": sign(b"{}", "")}).status_code
+        == 503
+    )
+    assert "NOT_SET is not set" in podium.log()
+
+
+def test_deliveries_of_one_event_at_the_same_moment_give_one_run(post, podium):
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda n: post("alarm", {"id": 7, "state": "ALARM", "try": n}).json(), range(8)))
+
+    (run,) = podium.runs()
+    assert replies == [{"id": run["id"], "status": "ok"}] * 8
+    assert run["title"] == "Alarm 7"
+    assert post("alarm", {"id": 8, "state": "OK"}).json() == {"id": None, "status": "ignored"}
+
+
+def test_without_dedup_only_an_idempotency_key_makes_a_repeat(post, podium):
+    keyed = {"x-signature": sign(b"{}"), "idempotency-key": "k"}
+    replies = [post("plain", b"{}", headers).json() for headers in (None, None, keyed, keyed)]
+
+    assert [reply["events"][0]["duplicate"] for reply in replies] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ({"text": "{{.run.id}} $(id) ${WEBHOOK_SECRET} '\" é"}, "{{.run.id}} $(id) ${WEBHOOK_SECRET} '\" é"),
+        (b'\xef\xbb\xbf{"text": "after a BOM"}\r\n', "after a BOM"),
+        (b"not JSON \xff", "not JSON \ufffd"),
+    ],
+)
+def test_the_body_is_data(post, podium, body, text):
+    post("plain", body)
+
+    assert step(podium.wait(podium.only_run(), "ok"), "say")["outputs"]["stdout"] == text
+
+
+def test_bodies_past_the_limits_are_refused(post, podium):
+    deep = b"[" * 10_000 + b"]" * 10_000
+
+    assert post("plain", deep, {"x-signature": sign(deep), "content-type": "application/json"}).status_code == 400
+    assert post("plain", b" " * (26 << 20)).status_code == 413
+    assert podium.api("GET", "/events") == []

@@ -1,0 +1,154 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from podium.agents.claude_code import ClaudeCode
+from podium.contracts.errors import PodiumError
+from podium.contracts.runtime import Exit, Turn
+from podium.scripted import Say, Scene, Use, shell
+from tests.support.common import branches, commit, git
+from tests.support.podium import step
+
+SCHEMA = {"type": "object", "required": ["severity"], "properties": {"severity": {"enum": ["low", "high"]}}}
+
+
+def configure(podium, *more_steps, repo=None, check=None, **keys):
+    agent = {"id": "it", "type": "agent", "prompt": "judge this"} | keys
+    checks = {"test": {"type": "command", **check}} if check else {}
+    podium.configure(
+        json.dumps(
+            {
+                "checks": checks,
+                "triggers": [{"name": "go", "on": "manual", "repo": repo, "steps": [agent, *more_steps]}],
+            }
+        )
+    )
+
+
+def test_structured_output_becomes_the_steps_outputs(podium):
+    podium.script(Scene("judge this", [Use("StructuredOutput", {"severity": "high"})]))
+    configure(
+        podium,
+        {"id": "page", "if": "it.severity == high", "type": "command", "command": ["true"]},
+        output_schema=SCHEMA,
+        model="haiku",
+    )
+
+    run = podium.run("go")
+
+    assert step(run, "it")["outputs"]["severity"] == "high"
+    assert step(run, "page")["status"] == "ok"
+    assert "haiku" in podium.model.requests[0]["model"]
+
+
+@pytest.mark.parametrize(
+    ("second_try", "code"), [(Use("StructuredOutput", {"severity": "low"}), 0), (Say('{"severity": 3}'), 3)]
+)
+def test_an_answer_that_misses_the_schema_gets_one_correction(podium, second_try, code):
+    podium.script(Scene("does not fit the required", [second_try] * 3), Scene("judge this", [Say("It is bad.")] * 3))
+    configure(podium, output_schema=SCHEMA)
+
+    it = step(podium.run("go", code=code), "it")
+
+    assert it["outputs"].get("severity") == "low" if code == 0 else "does not fit `output_schema`" in it["error"]
+
+
+def test_an_api_error_that_the_cli_calls_success_fails_the_step(podium, mock):
+    podium.script()
+    error = {"type": "error", "error": {"type": "not_found_error", "message": "model: nonesuch"}}
+    podium.env["ANTHROPIC_BASE_URL"] = mock(lambda _: (404, error)).url
+    configure(podium)
+
+    run = podium.run("go", code=3)
+
+    assert "Claude Code failed" in run["summary"]
+    assert run["cost_usd"] == 0
+
+
+def test_a_missing_key_is_named_before_anything_starts(podium):
+    configure(podium)
+
+    assert "Set ANTHROPIC_API_KEY" in podium.run("go", code=3)["summary"]
+
+
+def test_an_agent_that_times_out_keeps_its_work_and_delivers_none(podium, repo):
+    podium.script(Scene("judge this", [shell("echo half > done; sleep 100")]))
+    configure(podium, repo="./repo", timeout="8s")
+
+    run = podium.run("go", code=3)
+
+    assert step(run, "it")["error"] == "timed out after 8s"
+    assert [file["path"] for file in run["proposal"]["files"]] == ["done"]
+    assert list(branches(repo)) == ["main"]
+
+
+def test_a_check_that_hangs_goes_back_to_the_agent_and_one_that_cannot_start_does_not(podium, repo):
+    podium.script(Scene("timed out after 1s", [shell("touch quick")]), Scene("judge this", [shell("touch slow")]))
+    configure(
+        podium,
+        repo="./repo",
+        gate={"run": "test"},
+        check={"command": ["sh", "-c", "test -e quick || sleep 100"], "timeout": "1s"},
+    )
+    assert step(podium.run("go"), "it")["outputs"]["gate"] == {"passed": True, "rounds": 2}
+
+    configure(podium, repo="./repo", gate={"run": "test"}, check={"command": ["no-such-tool"]})
+    it = step(podium.run("go", code=3), "it")
+    assert "the check `test` could not run" in it["error"]
+    assert len(it["steps"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["shallow", "detached", "bare", "dirty", "with tags"])
+def test_repositories_as_people_have_them(podium, repo, tmp_path, kind):
+    commit(repo, {"second": "commit"})
+    target = tmp_path / "a copy"
+    git(tmp_path, "clone", *{"shallow": ["--depth=1"], "bare": ["--bare"]}.get(kind, []), f"file://{repo}", str(target))
+    if kind == "detached":
+        git(target, "switch", "--detach")
+    if kind == "dirty":
+        (target / "bills.py").write_text("uncommitted")
+    if kind == "with tags":
+        git(target, "tag", "-a", "v1", "-m", "v1")
+    podium.script(
+        Scene("judge this", [shell("git log -1 --format=%H > 'nouveau fichier é'; python3 -c 'import bills'")])
+    )
+    configure(podium, repo=str(target))
+
+    head = podium.run("go")["delivery"]["head"]
+
+    assert git(target, "diff", "--name-only", "-z", "HEAD", head) == "nouveau fichier é\0"
+    assert git(target, "show", f"{head}:nouveau fichier é") == git(target, "rev-parse", "HEAD")
+
+
+def test_a_repository_that_cannot_be_used_is_explained(podium, tmp_path):
+    podium.script()
+    git(tmp_path, "init", "empty")
+    for path, said in (("./empty", "Make a first commit"), ("./home", "is not a git repository")):
+        configure(podium, repo=path)
+        assert said in podium.run("go", code=3)["summary"]
+
+
+@pytest.mark.skipif(not os.environ.get("PODIUM_TEST_DATA"), reason="PODIUM_TEST_DATA is not set")
+def test_recorded_streams_map_to_agent_events():
+    events = []
+
+    def replay(name):
+        def execute(argv, env, stdin, on_line):
+            for line in Path(os.environ["PODIUM_TEST_DATA"], "agent-samples", name).read_bytes().splitlines():
+                on_line(line)
+            return Exit(0, "")
+
+        return ClaudeCode().run_turn(Turn("claude", "", "", "", False, None, None), execute, events.append)
+
+    assert replay("claude-stream.jsonl").text == "all done"
+    assert [event.type for event in events] == [
+        "session_started",
+        "message",
+        *["tool_call", "tool_result"] * 2,
+        "message",
+    ]
+    assert replay("claude-stream-json-schema.jsonl").structured
+    with pytest.raises(PodiumError, match="budget exhausted"):
+        replay("claude-stream-budget-400.jsonl")

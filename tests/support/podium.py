@@ -1,0 +1,146 @@
+"""Drives the real `podium` command, with a scratch home and a cleared environment."""
+
+import hmac
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import httpx2
+
+from podium.scripted import ScriptedModel
+from tests.support.common import eventually, free_port
+
+WEBHOOK_SECRET = "hook-secret-for-tests"
+CLAUDE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
+
+
+def sign(body, secret=WEBHOOK_SECRET):
+    return hmac.new(secret.encode(), body, "sha256").hexdigest()
+
+
+def step(run, step_id):
+    return next(each for each in run["steps"] if each["id"] == step_id)
+
+
+def statuses(run):
+    return {each["id"]: each["status"] for each in run["steps"]}
+
+
+class Podium:
+    def __init__(self, folder, stack):
+        self.folder, self._stack = folder, stack
+        self.data, self.home, self.config = folder / "data", folder / "home", folder / "podium.yaml"
+        self.home.mkdir()
+        (programs := folder / "bin").mkdir()
+        (programs / "claude").symlink_to(CLAUDE)
+        (programs / "bwrap").symlink_to(shutil.which("bwrap"))
+        self.env = {
+            "PATH": f"{programs}:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "PODIUM_DATA_DIR": str(self.data),
+            "WEBHOOK_SECRET": WEBHOOK_SECRET,
+        }
+        self.port = self.server = None
+
+    def configure(self, text):
+        self.config.write_text(dedent(text))
+
+    def script(self, *scenes, **options):
+        self.model = self._stack.enter_context(ScriptedModel(scenes, **options))
+        self.env |= {"ANTHROPIC_API_KEY": self.model.api_key, "ANTHROPIC_BASE_URL": self.model.url}
+        return self.model
+
+    def told_the_model(self):
+        return json.dumps([request["messages"] for request in self.model.requests], ensure_ascii=False)
+
+    def spawn(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-m", "podium", *map(str, arguments)]
+        process = subprocess.Popen(command, env=self.env, text=True, **{"cwd": self.folder} | pipes | options)
+        self._stack.callback(process.wait)
+        self._stack.callback(process.kill)
+        return process
+
+    def cli(self, *arguments, code=0, **options):
+        process = self.spawn(*arguments, **options)
+        stdout, stderr = process.communicate(timeout=120)
+        assert "Traceback (most recent call last)" not in stderr or "unittest" in stderr, stderr
+        assert code is None or process.returncode == code, f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def run(self, name, *arguments, code=0):
+        return json.loads(self.cli("run", name, "--config", self.config, "--json", *arguments, code=code).stdout)
+
+    def serve(self):
+        self.port = self.port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        (self.data / "server-url").unlink(missing_ok=True)
+        with (self.folder / "server.log").open("a") as log:
+            self.server = self.spawn("serve", "--port", self.port, stdout=log, stderr=log)
+        eventually(lambda: (self.data / "server-url").exists() or self.server.poll() is not None, "the server")
+        assert self.server.poll() is None, self.log()
+        self.token = (self.data / "admin-token").read_text().strip()
+        self.http = self._stack.enter_context(httpx2.Client(base_url=self.url, timeout=60, trust_env=False))
+        return self
+
+    def log(self):
+        return (self.folder / "server.log").read_text()
+
+    def kill(self, number=signal.SIGKILL):
+        os.kill(self.server.pid, number)
+        return self.server.wait(60)
+
+    def api(self, method, path, status=200, **options):
+        headers = {"authorization": f"Bearer {self.token}"}
+        response = self.http.request(method, f"/api/v1{path}", headers=headers, **options)
+        assert response.status_code == status, response.text
+        return response.json() if "json" in response.headers["content-type"] else response.text
+
+    def start(self, trigger, **inputs):
+        return self.api("POST", "/runs", 201, json={"trigger": trigger, "inputs": inputs})["id"]
+
+    def runs(self):
+        return self.api("GET", "/runs")
+
+    def only_run(self):
+        (run,) = eventually(self.runs, "a run")
+        return run["id"]
+
+    def wait(self, run_id, status):
+        def reached():
+            run = self.api("GET", f"/runs/{run_id}")
+            assert run["status"] == status or not run["finished_at"], f"{run['status']}: {run['summary']}"
+            return run if run["status"] == status else None
+
+        return eventually(reached, f"status {status}")
+
+    def open_ask(self, run_id):
+        return next(ask for ask in self.wait(run_id, "waiting")["asks"] if ask["status"] == "open")
+
+    def answer(self, run_id, action, **more):
+        ask = self.open_ask(run_id)
+        self.api("POST", f"/asks/{ask['id']}/answer", json={"action": action, **more})
+        return ask
+
+    def trace(self, run_id, kind=None):
+        entries = []
+        while page := self.api("GET", f"/runs/{run_id}/trace", params={"after": len(entries)}):
+            entries += page
+        return [entry["data"] for entry in entries if kind in (None, entry["type"])]
+
+    def settled_events(self, count):
+        def settled():
+            events = self.api("GET", "/events", params={"limit": 500})
+            return len(events) >= count and all(event["matched"] for event in events) and events
+
+        return eventually(settled, f"{count} matched event(s)")
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.data.rglob("*") if path.is_file() and not path.is_symlink())
