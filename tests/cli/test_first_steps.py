@@ -34,7 +34,8 @@ def test_fix_finds_the_tests_shows_the_diff_and_asks_at_the_terminal(podium, rep
 
     shown = ""
     while not shown.endswith("Approve? [y/n] "):
-        assert (character := fixing.stdout.read(1)), shown + fixing.stderr.read()
+        character = fixing.stdout.read(1)
+        assert character, shown + fixing.stderr.read()
         shown += character
     assert "+    return [share + 1] * extra" in shown
     assert "Checks: tests passed" in shown

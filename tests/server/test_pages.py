@@ -96,7 +96,8 @@ def test_an_agents_text_stays_text_and_what_a_diff_hides_is_pointed_out(podium, 
         assert page.locator("main img, main b").count() == 0
     assert "\x1b" not in podium.cli("runs", run_id).stdout
 
-    page.get_by_label("answer in your own words").fill("Shorter,\nplease")
+    page.get_by_text("Answer in your own words").click()
+    page.get_by_label("This is not an approval").fill("Shorter,\nplease")
     page.get_by_role("button", name="Send this instead").click()
     outputs = podium.wait(run_id, "ok")["steps"][1]["outputs"]
     assert (outputs["action"], outputs["text"]) == ("revise", "Shorter,\nplease")

@@ -5,18 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from podium.app.settings import Settings
-from podium.broker.exchange import Report
 from podium.broker.proxy import Proxy
 from podium.broker.server import brokered
 from podium.contracts.errors import PodiumError
 from podium.contracts.sandbox import WORKDIR
-from podium.language.definitions import SandboxKeys
 from podium.language.variables import expand
 from podium.sandbox.bubblewrap import Bubblewrap
 from podium.sandbox.scratch import throwaway_jail, toolchains
 
 
-def run_here(settings: Settings, keys: SandboxKeys, argv: Sequence[str], report: Report) -> int:
+def run_here(settings: Settings, argv: Sequence[str], proxy: Proxy, mounts: Sequence[str]) -> int:
     """Runs on this terminal, with the current folder as the checkout."""
     here = Path.cwd()
     if here in (Path.home().resolve(), Path("/")) or here.is_relative_to(settings.data):
@@ -25,9 +23,8 @@ def run_here(settings: Settings, keys: SandboxKeys, argv: Sequence[str], report:
     read_only = {f"{WORKDIR}/.git": here / ".git"} if (here / ".git").exists() else {}
     with throwaway_jail() as jail:
         jail = replace(
-            jail, work=here, read_only=read_only, toolchains=toolchains(expand(keys.mounts, settings.environ))
+            jail, work=here, read_only=read_only, toolchains=toolchains(expand(list(mounts), settings.environ))
         )
-        proxy = Proxy(keys.egress, keys.private_hosts, report)
         with brokered(sandbox_for(settings), jail, argv, proxy, {}, inherit_stdio=True) as process:
             return process.wait(b"", lambda *_: None, lambda: None)
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from podium.contracts.models import Json
 from podium.contracts.records import TraceEntry
+from podium.redaction.hidden import as_on_a_terminal
 
 Tone = Literal["step", "good", "bad", "attention", "plain", "quiet"]
 
@@ -71,7 +72,7 @@ def _work_line(kind: str, data: Json) -> tuple[Tone, str] | None:
         case "command":
             return "quiet", f"$ {_brief(' '.join(data['argv']))}"
         case "output":
-            return "quiet", data["text"]
+            return "quiet", as_on_a_terminal(data["text"])
         case "notice":
             return "attention", data["text"]
         case "egress" if not data["allowed"]:

@@ -3,12 +3,11 @@
 import socket
 from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
+from typing import Any
 
 import h11
 
-from podium.contracts.models import Json
-
-Report = Callable[[str, Json], None]
+Report = Callable[[str, dict[str, Any]], None]
 """Port: adds an entry to the run's trace."""
 
 Headers = Iterable[tuple[str, str]]

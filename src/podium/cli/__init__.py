@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.metadata import version
 
 from cyclopts import App
 
@@ -26,8 +25,14 @@ _COMMANDS = {
 }
 
 
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("podium")
+
+
 def main() -> None:
-    app = App(name="podium", help="A self-hosted control plane for coding agents.", version=lambda: version("podium"))
+    app = App(name="podium", help="A self-hosted control plane for coding agents.", version=_version)
     for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
         app.command(f"podium.cli.{target}", name=name, help=summary, sort_key=position)
     try:

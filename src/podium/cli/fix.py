@@ -10,9 +10,8 @@ from podium.app import fixing
 from podium.app.doctor import examine
 from podium.app.jailed import probe
 from podium.app.settings import Settings
-from podium.cli.options import AsJson, Data, Egress, Mounts, Yes
+from podium.cli.options import AsJson, Data, Egress, Mounts, Yes, checked_hosts, full_paths
 from podium.cli.running import data_option, exit_code, run_in_process
-from podium.cli.sandbox import widened
 from podium.cli.terminal import say
 from podium.connectors.local import local_remote
 from podium.contracts.errors import PodiumError
@@ -42,14 +41,14 @@ def fix(
         raise PodiumError('say what to do, as in: podium fix "make the login test pass"')
     settings, stream = Settings.read(data), sys.stderr if as_json else sys.stdout
     repo = Path(local_remote(str(repo)).url)
-    keys = widened(SandboxKeys(), egress, mounts)
+    keys = SandboxKeys(egress=checked_hosts(egress), mounts=full_paths(mounts))
     if missing := [finding.text for finding in examine(settings, Config(sandbox=keys)) if not finding.ok]:
         raise PodiumError("\n".join(missing))
     if test is None:
         tests = fixing.find_tests(repo, lambda line: probe(settings, ["/bin/sh", "-c", line], keys.mounts)[0] == 0)
     else:
         tests = fixing.Tests(test) if test.strip() else None
-    keys = widened(keys, tests.egress if tests else None, None)
+    keys.egress.extend(tests.egress if tests else [])
     say(f"Working on the last commit of {repo}, with a cap of ${max_cost:.2f}.", stream=stream)
     if tests:
         say(f"Gate: {tests.command}", stream=stream)

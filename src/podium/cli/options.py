@@ -5,6 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from podium.contracts.errors import PodiumError
+from podium.language.egress import check_entry
+
 Configs = Annotated[
     list[Path] | None,
     Parameter(name=["--config", "-c"], negative=(), help="A YAML file, or a folder of them. May be repeated."),
@@ -22,6 +25,17 @@ Mounts = Annotated[
     list[Path] | None,
     Parameter(name="--mount", negative=(), help="A toolchain's folder, to show read-only. May be repeated."),
 ]
+
+
+def checked_hosts(egress: list[str] | None) -> list[str]:
+    try:
+        return [check_entry(entry) for entry in egress or []]
+    except ValueError as error:
+        raise PodiumError(f"--egress: {error}") from None
+
+
+def full_paths(mounts: list[Path] | None) -> list[str]:
+    return [str(folder.expanduser().absolute()) for folder in mounts or []]
 
 
 def config_paths(given: list[Path] | None, *, required: bool) -> list[Path]:

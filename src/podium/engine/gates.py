@@ -12,6 +12,7 @@ from podium.engine.steps.command import run_command
 from podium.engine.tracing import Reporter, clip
 from podium.language import conditions
 from podium.language.definitions import Gate
+from podium.redaction.hidden import as_on_a_terminal
 
 _OUTPUT_SHOWN = 12_000
 
@@ -49,7 +50,7 @@ def _judge(name: str, result: Result) -> CheckResult:
         raise StepFailed(f"the check `{name}` could not run: {result.error}")
     ending = result.error if result.status == "timed_out" else None
     parts = (outputs.get("stdout", ""), outputs.get("stderr", ""), ending or "")
-    output = "\n".join(clip(part.rstrip(), _OUTPUT_SHOWN // 2) for part in parts if part.strip())
+    output = "\n".join(clip(as_on_a_terminal(part).rstrip(), _OUTPUT_SHOWN // 2) for part in parts if part.strip())
     return CheckResult(name=name, passed=result.status == "ok", output=output)
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 
 from podium.contracts.connector import Connector, EventType, Verb
 from podium.contracts.models import Duration, Json, Model, Names, listed
-from podium.language.egress import Egress
+from podium.language.egress import check_entry
 from podium.language.inputs import Input
 
 MANUAL = "manual"
@@ -36,6 +36,7 @@ def _argv(value: object) -> object:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+Egress = Annotated[list[Annotated[str, AfterValidator(check_entry)]], BeforeValidator(listed)]
 
 
 class Gate(Model):

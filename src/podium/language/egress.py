@@ -2,11 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
-
-from podium.contracts.models import listed
 from podium.language.problems import suggest
 
 BUNDLES = {
@@ -38,6 +34,3 @@ def allows(entries: Iterable[str], host: str, port: int) -> bool:
             if name_fits and port in ((int(listed_port),) if listed_port else (80, 443)):
                 return True
     return False
-
-
-Egress = Annotated[list[Annotated[str, AfterValidator(check_entry)]], BeforeValidator(listed)]

@@ -25,6 +25,12 @@ def reveal(text: str) -> str:
     return _INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text.replace("\r\n", "\n"))
 
 
+def as_on_a_terminal(output: str) -> str:
+    """A program's output without its colours, and with only the last state of each progress line."""
+    lines = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
 def strip_hidden(value: Any) -> Any:
     """Drops what rendered Markdown hides from every string in `value`. Code shows everything, so it stays."""
     if isinstance(value, dict):

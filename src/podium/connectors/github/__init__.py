@@ -18,7 +18,7 @@ from podium.contracts.connector import Received, Verb, WebhookRequest
 from podium.contracts.models import Json
 from podium.contracts.records import Delivery
 
-_HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28"}
+_HEADERS = {"accept": "application/json", "x-github-api-version": "2022-11-28"}
 
 
 class GitHubConfig(ForgeConfig):
