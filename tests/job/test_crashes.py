@@ -1,5 +1,7 @@
+import random
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -84,3 +86,29 @@ def test_a_crash_during_delivery_gives_one_pull_request_and_one_comment(job, pod
 
     job.assert_delivered_once(run_id, ask)
     assert len(podium.model.requests) == model_calls
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(8))
+def test_crashes_at_random_moments_still_give_one_pull_request(job, podium, seed):
+    moments = random.Random(seed)
+    write_the_fix = shell(
+        "printf '%s\\n' 'def split(c, p):' '    return [c // p + (n < c % p) for n in range(p)]' > bills.py"
+    )
+    run_id = job.begin(
+        [Scene(GATE_SCENE.cue, [write_the_fix]), Scene(FIRST_SCENE.cue, [shell("echo '#' >> bills.py")])]
+    )
+
+    for status, longest_life in (("waiting", 1.2), ("ok", 0.3)):
+        crashes = 0
+        while (run := podium.api("GET", f"/runs/{run_id}"))["status"] != status and crashes < 12:
+            assert not run["finished_at"], run["summary"]
+            time.sleep(moments.uniform(0, longest_life))
+            podium.kill()
+            podium.serve()
+            crashes += 1
+        if status == "waiting":
+            ask = podium.answer(run_id, "approve")
+
+    job.assert_delivered_once(run_id, ask)
+    assert len(podium.trace(run_id, "ask_opened")) == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from podium.scripted import sample
-from tests.support.common import git
+from tests.support.common import eventually, git
 from tests.support.podium import statuses, step
 
 
@@ -40,7 +40,7 @@ def test_a_labelled_issue_becomes_a_draft_pull_request_at_the_approved_commit(jo
     assert len(calls) == len(podium.model.requests)
     assert run["cost_usd"] == pytest.approx(sum(call["cost_usd"] for call in calls))
     assert run["delivery"]["url"] == pull["html_url"]
-    assert not list((podium.data / "scratch").iterdir())
+    eventually(lambda: not list((podium.data / "scratch").iterdir()), "the checkout to be removed")
     assert podium.env["FORGE_TOKEN"].encode() not in podium.stored_bytes()
 
 

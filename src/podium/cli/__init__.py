@@ -2,6 +2,8 @@
 
 import os
 import sys
+from inspect import getdoc
+from pkgutil import resolve_name
 
 from cyclopts import App
 
@@ -34,7 +36,9 @@ def _version() -> str:
 def main() -> None:
     app = App(name="podium", help="A self-hosted control plane for coding agents.", version=_version)
     for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
-        app.command(f"podium.cli.{target}", name=name, help=summary, sort_key=position)
+        path = f"podium.cli.{target}"
+        details = getdoc(resolve_name(path)) if sys.argv[1:2] == [name] else None
+        app.command(path, name=name, help=f"{summary}\n\n{details or ''}", sort_key=position)
     try:
         app()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted

@@ -23,7 +23,7 @@ RUN_FAILED = 3
 
 
 def run(
-    name: str,
+    name: Annotated[str, Parameter(help="The trigger's name.")],
     /,
     *,
     config: Configs = None,
@@ -33,13 +33,7 @@ def run(
     ] = None,
     as_json: AsJson = False,
 ) -> int:
-    """With --config the run happens in this process; without, on the server. Exits 0, or 3 if the run failed.
-
-    Parameters
-    ----------
-    name
-        The trigger's name.
-    """
+    """With --config the run happens in this process; without, on the server. Exits 0, or 3 if the run failed."""
     given: Json = {}
     for pair in inputs or []:
         key, equals, given_value = pair.partition("=")

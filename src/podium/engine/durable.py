@@ -54,15 +54,21 @@ class Queues:
 
     def listen(self, worker: str, concurrency: int, run_segment: Callable[[str, int], None]) -> None:
         """Also resumes whatever a process of the same name left unfinished."""
+        url = self._database.url.render_as_string(hide_password=False)
+        # Before the launch, because DBOS looks for new queues only once a second.
+        DBOS.migrate(url)
+        self._client.register_queue(worker, worker_concurrency=concurrency, polling_interval_sec=0.25)
         DBOS(
             config={
                 "name": _APPLICATION,
                 "application_version": _VERSION,
                 "executor_id": worker,
-                "system_database_url": self._database.url.render_as_string(hide_password=False),
+                "system_database_url": url,
                 "system_database_engine": self._database.writer,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
+                "run_migrations": False,
+                "notification_listener_polling_interval_sec": 0.1,  # shutting down waits for one
                 "log_level": "ERROR",
             }
         )
@@ -73,7 +79,6 @@ class Queues:
 
         DBOS.listen_queues([worker])
         DBOS.launch()
-        DBOS.register_queue(worker, worker_concurrency=concurrency, polling_interval_sec=0.25)
         self._listening = worker
         self.wake()
 

@@ -59,8 +59,8 @@ def _finish(services: Services, run_id: str, ending: Ending) -> None:
         lifecycle.finish(tx, run_id, ending.status, summary := _summary(tx, run_id, ending))
         return summary
 
-    remove_tree(services.scratch / run_id)
     log.info("%s %s: %r", run_id, ending.status, services.record(finish))
+    remove_tree(services.scratch / run_id)
 
 
 def _summary(db: sa.Connection, run_id: str, ending: Ending) -> str:

@@ -1,0 +1,55 @@
+"""The manual's examples work, and it names everything that exists."""
+
+import re
+
+import pytest
+
+from podium.app.catalog import catalog
+from podium.connectors.forge.events import EVENTS
+from podium.language.definitions import AgentStep, CommandStep, TriggerKeys
+from podium.language.loading import load
+from podium.language.templates.functions import FUNCTIONS
+from podium.scripted import Scene, Use
+from tests.support.common import ROOT
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLES = [example for text in PAGES.values() for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_every_example_is_valid(example):
+    config = load({"example.yaml": example}, catalog())
+
+    assert config.triggers or config.connectors or config.sandbox.egress
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "printed"),
+    [("greet", "who=Ada", "Hello, Ada\n"), ("triage", "alert=disk full", "page someone\n")],
+)
+def test_the_manual_triggers_run(podium, name, given, printed):
+    podium.script(Scene("disk full", [Use("StructuredOutput", {"severity": "high"})]))
+    podium.configure(next(example for example in EXAMPLES if f"name: {name}" in example))
+
+    assert podium.run(name, "--input", given)["steps"][-1]["outputs"]["stdout"] == printed
+
+
+def test_every_key_verb_event_and_function_is_in_the_manual():
+    verbs = {name: verb for connector in catalog().connectors.values() for name, verb in connector.verbs.items()}
+    models = [TriggerKeys, AgentStep, CommandStep, *(event.context for event in EVENTS.values())]
+    models += [model for verb in verbs.values() for model in (verb.options, verb.outputs)]
+    names = {
+        *verbs,
+        *EVENTS,
+        *FUNCTIONS,
+        *(field.alias or name for model in models for name, field in model.model_fields.items()),
+    }
+
+    assert [name for name in names if not re.search(rf"`{name}[`: ]", "".join(PAGES.values()))] == []
+
+
+def test_every_link_leads_somewhere():
+    for path, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", text):
+            headings = re.findall(r"^#+ (.*)", (path.parent / (target or path.name)).read_text(), re.MULTILINE)
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
