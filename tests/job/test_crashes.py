@@ -96,7 +96,7 @@ def test_crashes_at_random_moments_still_give_one_pull_request(job, podium, seed
         "printf '%s\\n' 'def split(c, p):' '    return [c // p + (n < c % p) for n in range(p)]' > bills.py"
     )
     run_id = job.begin(
-        [Scene(GATE_SCENE.cue, [write_the_fix]), Scene(FIRST_SCENE.cue, [shell("echo '#' >> bills.py")])]
+        [Scene("test_no_cent_is_lost", [write_the_fix]), Scene(FIRST_SCENE.cue, [shell("echo '#' >> bills.py")])]
     )
 
     for status, longest_life in (("waiting", 1.2), ("ok", 0.3)):
