@@ -27,7 +27,7 @@ def look(page, name):
     for width, scheme in ((375, "dark"), (1100, "light")):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        expect(page.locator("html")).to_have_js_property("scrollWidth", width)
         if folder := os.environ.get("PODIUM_SCREENSHOTS"):
             page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
 
@@ -50,7 +50,7 @@ def test_a_person_signs_in_reads_the_diff_and_the_checks_and_approves(podium, re
         podium.http.post("/webhooks/tracker/labeled", content=body, headers={"x-signature": sign(body)})
     ask = podium.open_ask(podium.only_run())
 
-    page.reload()
+    expect(page.get_by_text("Waiting for you")).to_be_visible(timeout=15_000)  # the page refreshes itself
     expect(page.get_by_text("`body.label == ai-ready` is false")).to_be_visible()
     look(page, "home")
     page.get_by_role("link", name="Create a branch with this fix?").click()
