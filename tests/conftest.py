@@ -1,3 +1,4 @@
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -24,7 +25,7 @@ def podium(tmp_path, stack):
     driver = Podium(tmp_path, stack)
     yield driver
     if driver.server:
-        assert "Traceback" not in driver.log(), driver.log()
+        assert not re.search("Traceback|Warning", driver.log()), driver.log()
 
 
 @pytest.fixture

@@ -145,3 +145,22 @@ def test_watch_shows_a_step_while_it_is_still_running(podium):
 
     assert one.wait(30) == 3
     assert any("cancelled by admin" in line for line in every.stdout)
+
+
+def test_mistakes_on_the_command_line_are_explained(podium, mock):
+    podium.configure("# nothing yet")
+    for arguments, said in [
+        (["validate", "podium.yaml"], "is empty"),
+        (["runs", "--limt", "1"], "--limt"),
+        (["runs", "--diff"], "say which run"),
+        (["init", "--config", "new.yaml", "--repo", "app"], "can match no repository"),
+        (["init", "--config", "new.yaml", "--test", ""], "would pass everything"),
+    ]:
+        assert said in podium.cli(*arguments, code=1).stderr
+    podium.cli(
+        "init", "--config", "new.yaml", "--repo", "https://ghe.example.com/a/b.git", "--url", "https://ghe.example.com"
+    )
+    assert re.search(r'ghe.example.com/api/v3".*repos: \["a/b"\]', (podium.folder / "new.yaml").read_text(), re.DOTALL)
+
+    podium.env |= {"PODIUM_URL": mock().url, "PODIUM_TOKEN": "any"}
+    assert "Check PODIUM_URL" in podium.cli("runs", code=1).stderr

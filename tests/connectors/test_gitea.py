@@ -64,17 +64,25 @@ def test_a_stranger_starts_nothing_unless_the_trigger_opts_in(begin, podium):
     )
     repo.open_issue("Run my code", user="stranger")
 
-    assert verdicts(podium, 2) == [("actor", f"stranger has no write access to {repo.name}"), ("fired", "")]
+    assert verdicts(podium, 2) == [
+        ("actor", f"stranger has no write access to {repo.name}, as far as the token can see"),
+        ("fired", ""),
+    ]
     assert [(run["trigger"], run["trusted"]) for run in podium.runs()] == [("open", False)]
 
 
-def test_a_token_that_cannot_see_permissions_fires_nothing_and_says_why(begin, podium):
+def test_a_token_that_cannot_see_permissions_holds_the_event_until_it_is_mended(begin, podium):
     repo = begin(f"[{{ on: forge.issue_opened, {NOTHING} }}]", user="stranger")
     repo.open_issue("Broken")
 
-    ((verdict, reason),) = verdicts(podium, 2)
-    assert verdict == "error"
-    assert "only a repository's admins" in reason
+    eventually(
+        lambda: any("only a repository's admins" in str(event["error"]) for event in podium.api("GET", "/events"))
+    )
+    assert podium.runs() == []
+
+    podium.kill()
+    podium.env["FORGE_TOKEN"] = repo.server.tokens["maintainer"]
+    podium.wait(podium.serve().only_run(), "ok")
 
 
 def test_issue_verbs_work_and_podiums_own_label_does_not_trigger_it(begin, podium):

@@ -149,11 +149,14 @@ def test_a_sender_without_write_access_is_refused_on_emulate(podium, emulate):
     assert [verdict["verdict"] for event in podium.settled_events(2) for verdict in event["verdicts"]] == ["actor"]
 
 
-def test_an_event_waits_in_the_inbox_while_github_is_down_and_survives_a_crash(podium, captured, mock):
-    answers = [(503, b"down")]
+@pytest.mark.parametrize(
+    ("answer", "said"), [((503, b"down"), "answered 503"), ((200, b"<html>"), "Check the connector's `api_url`")]
+)
+def test_an_event_waits_in_the_inbox_while_github_is_down_and_survives_a_crash(podium, captured, mock, answer, said):
+    answers = [answer]
     configure(podium, mock(lambda _: answers[-1]).url, f"[{{ on: gh.issue_labeled, {ECHO} }}]")
     assert deliver(podium.serve(), "issues", labeled(captured)).status_code == 200
-    eventually(lambda: any("answered 503" in (event["error"] or "") for event in podium.api("GET", "/events")))
+    eventually(lambda: any(said in (event["error"] or "") for event in podium.api("GET", "/events")))
 
     podium.kill()
     answers.append((200, {"permission": "write"}))

@@ -87,6 +87,7 @@ def test_without_dedup_only_an_idempotency_key_makes_a_repeat(post, podium):
     [
         ({"text": "{{.run.id}} $(id) ${WEBHOOK_SECRET} '\" é"}, "{{.run.id}} $(id) ${WEBHOOK_SECRET} '\" é"),
         (b'\xef\xbb\xbf{"text": "after a BOM"}\r\n', "after a BOM"),
+        (b'{"text": "cut emoji \\ud83d"}', "cut emoji ?"),
         (b"not JSON \xff", "not JSON \ufffd"),
     ],
 )

@@ -1,5 +1,8 @@
 import json
 import os
+import secrets
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,7 @@ from podium.agents.claude_code import ClaudeCode
 from podium.contracts.errors import PodiumError
 from podium.contracts.runtime import Exit, Turn
 from podium.scripted import Say, Scene, Use, shell
-from tests.support.common import branches, commit, git
+from tests.support.common import branches, commit, eventually, git, processes_with
 from tests.support.podium import step
 
 SCHEMA = {"type": "object", "required": ["severity"], "properties": {"severity": {"enum": ["low", "high"]}}}
@@ -152,3 +155,72 @@ def test_recorded_streams_map_to_agent_events():
     assert replay("claude-stream-json-schema.jsonl").structured
     with pytest.raises(PodiumError, match="budget exhausted"):
         replay("claude-stream-budget-400.jsonl")
+
+
+def test_json_in_a_reply_is_only_text_without_a_schema_and_deep_values_break_no_listing(podium):
+    deep = json.loads("[" * 300 + "]" * 300)
+    said = f'Done.\n```json\n{{"text": "hello", "deep": {json.dumps(deep)}}}\n```'
+    podium.script(Scene("judge this", [Use("Bash", {"command": "true", "deep": deep}), Say(said)]))
+    configure(podium)
+
+    run = podium.serve().wait(podium.start("go"), "ok")
+
+    assert step(run, "it")["outputs"]["text"] == said
+    assert "[nested too deeply]" in str(podium.trace(run["id"], "tool_call"))
+
+
+def test_a_gate_whose_checks_are_all_skipped_holds_nothing(podium, repo):
+    podium.script(Scene("judge this", [shell("touch new")]))
+    configure(podium, repo="./repo", gate={"run": "test"}, check={"command": ["false"], "if": "false"})
+
+    assert podium.run("go")["delivery"]
+
+
+def test_a_checkpoint_that_hangs_does_not_hold_up_a_cancel(podium, repo):
+    marker = f"6{secrets.randbelow(10**9)}"
+    slow_git = f"git config filter.slow.clean 'sleep {marker}'; echo '* filter=slow' > .gitattributes; sleep 600"
+    podium.script(Scene("judge this", [shell(slow_git)]))
+    podium.env["PODIUM_CHECKPOINT_SECONDS"] = "1"
+    configure(podium, repo="./repo")
+    run_id = podium.serve().start("go")
+    eventually(lambda: processes_with(f"sleep\0{marker}"), "a checkpoint to hang")
+
+    podium.cli("cancel", run_id)
+
+    podium.wait(run_id, "cancelled")
+    assert processes_with(marker) == []
+
+
+def test_a_stop_that_signals_every_process_as_systemd_does_fails_nothing(podium):
+    marker = f"6{secrets.randbelow(10**9)}"
+    podium.script(Scene("You were interrupted", [Say("Back.")]), Scene("judge this", [shell(f"sleep {marker}; true")]))
+    configure(podium)
+    run_id = podium.serve().start("go")
+    eventually(lambda: processes_with(f"sleep\0{marker}"), "the agent")
+    family = [podium.server.pid]
+    for pid in family:
+        family += [
+            int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
+
+    for pid in family:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+
+    assert len(family) > 3
+    assert podium.server.wait(30) == 0
+    assert step(podium.serve().wait(run_id, "ok"), "it")["outputs"]["text"] == "Back."
+
+
+def test_a_run_recovered_without_its_variables_ends_and_says_why(podium, repo):
+    marker = f"6{secrets.randbelow(10**9)}"
+    podium.script(Scene("judge this", [shell("touch new")]))
+    podium.env["REPO"] = str(repo)
+    configure(podium, {"type": "command", "command": ["sleep", marker]}, repo="${REPO}", push=False)
+    run_id = podium.serve().start("go")
+    eventually(lambda: processes_with(f"sleep\0{marker}"), "the second step")
+
+    podium.kill()
+    del podium.env["REPO"]
+
+    assert "Step `step2`: the environment variable REPO is not set" in podium.serve().wait(run_id, "failed")["summary"]

@@ -66,7 +66,7 @@ def test_an_approval_given_while_the_server_is_down_takes_effect_when_it_is_back
     ask = podium.open_ask(run_id)
     podium.kill()
 
-    assert "No server is running" in podium.cli("approve", ask["id"]).stdout
+    assert "No server is running" in podium.cli("approve", ask["id"]).stderr
     podium.serve()
 
     job.assert_delivered_once(run_id, ask)

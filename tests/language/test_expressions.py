@@ -19,6 +19,7 @@ SCOPE = {
     "yes": True,
     "empty": "",
     "name": "ada",
+    "printed": {"yes": "yes\n", "no": "false\n", "five": "5\n"},
     "digits": "007",
     "list": ["a", "b"],
     "rows": [{"id": 1}, {"id": 2}],
@@ -83,6 +84,8 @@ def test_a_malformed_template_is_refused(template):
     ("condition", "result"),
     [
         ("", True),
+        ("printed.yes == yes && !printed.no && printed.five > 3", True),
+        ("n > zero && whole < n", True),
         ("{{.name}} == ada", True),
         ("name == name", False),
         ("{{ .name }} == {{.name}}", True),
@@ -162,7 +165,7 @@ def test_a_value_is_never_read_as_syntax(value):
     scope = {"value": value, "name": "x"}
 
     assert templates.render("<{{.value}}>", scope, literal=str.upper) == f"<{value}>"
-    assert conditions.holds("{{.value}} == approve", scope) is (value == "approve")
+    assert conditions.holds("{{.value}} == approve", scope) is (value.strip() == "approve")
 
 
 @given(syntax | actions)

@@ -22,6 +22,8 @@ connectors:
     tokn: ${GITHUB_TOKEN}                       # Did you mean `token`?
     webhook: { secret: x, secert: y }           # Did you mean `secret`?
   web: { use: web }
+  gt: { use: gitea, api_url: 'https://x', token: t, repos: [acme] }  # can match no repository
+  w2: { use: web, options: { timeot: 1h } }     # Did you mean `timeout`?
   chat: { use: githb }                          # Did you mean `github`?
 checks:
   test: { type: command, command: make test }   # write a list
@@ -52,6 +54,10 @@ triggers:
           number: twelve                        # valid integer
           bdy: "{{if .fix.text}}"               # Did you mean `body`? # needs its `{{end}}`
       - { uses: chat.post }
+      - if: review.action == approved           # Did you mean `approve`?
+        type: agent
+      - if: review.by == review.txet || number > limt || url == example.com  # Did you mean `.review.text`? # `.limt`
+        type: agent
       - { type: comand, command: [ls] }         # Did you mean `command`?
       - { id: fix, uses: hg.comment }           # already has the id # unknown connector `hg`
     cleanup:
@@ -59,6 +65,7 @@ triggers:
   - on: gh.issue_labelled                       # Did you mean `issue_labeled`?
     steps: [{ type: agent, prompt: "{{.anything}}", output_schema: { type: objet } }]  # JSON Schema # an object
   - on: manual                                  # needs a `name`
+    inputs: { steps: {} }                       # would hide `.steps`
     repo: somewhere                             # cannot tell where
     steps: [{ type: agent, runtime: clade }]    # Did you mean `claude`?
 polcy: {}                                       # Did you mean `policy`?

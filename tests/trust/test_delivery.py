@@ -212,3 +212,65 @@ def test_a_branch_that_someone_else_moved_is_never_forced(begin, podium, repo):
 def test_work_that_cannot_be_delivered_fails_the_run(begin, podium, repo, fix, keys, said):
     assert said in podium.wait(begin(agent(**keys), fix=fix), "failed")["summary"]
     assert delivered(repo) == []
+
+
+@pytest.mark.parametrize("line", ["sh script", "git push --dry-run"])
+def test_only_a_step_that_says_git_push_can_deliver(begin, podium, repo, line):
+    run_id = begin(agent(push=False), command("it", line), fix="echo git push > script")
+
+    assert "this step may not push" in podium.wait(run_id, "failed")["summary"]
+    assert delivered(repo) == []
+
+
+def test_a_later_agent_that_changes_nothing_neither_holds_the_work_back_nor_takes_credit(begin, podium, repo):
+    run_id = begin(agent(), agent("review-it", push=False), ASK, agent("idle", push=True))
+    ask = podium.answer(run_id, "approve")
+
+    assert "Step `idle`: the agent changed nothing" in podium.wait(run_id, "failed")["summary"]
+    assert delivered(repo) == [ask["proposal"]["head"]]
+
+
+def test_a_run_is_not_green_when_the_step_that_should_deliver_does_not(begin, podium, repo):
+    run_id = begin(agent(), command("push", "true || git push"))
+
+    assert "left to step `push`, which did not push it" in podium.wait(run_id, "failed")["summary"]
+
+
+def test_a_run_is_not_green_when_an_approved_commit_goes_nowhere(begin, podium, repo):
+    run_id = begin(agent(), ASK, command("push", "git push") | {"if": "review.by == somebody-else"})
+    podium.answer(run_id, "approve")
+
+    assert "was approved, but no step delivered it" in podium.wait(run_id, "failed")["summary"]
+
+
+def test_a_rejection_also_stops_later_commits(begin, podium, repo):
+    run_id = begin(agent(), ASK, agent("more"))
+    podium.answer(run_id, "discard")
+
+    assert len(podium.wait(run_id, "ok")["asks"]) == 1
+    assert delivered(repo) == []
+
+
+def test_a_key_of_several_lines_is_neither_shown_nor_delivered_even_once_it_is_rotated(begin, podium, repo):
+    body = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"]
+    podium.env["PEM"] = "\n".join(["-----BEGIN KEY-----", *body, "-----END KEY-----"])
+    run_id = begin(agent(env={"PEM": "${PEM}"}), ASK, fix='echo "$PEM" > key.pem; cat -n key.pem')
+    podium.open_ask(run_id)
+    podium.kill()
+    del podium.env["PEM"]
+
+    podium.serve().answer(run_id, "approve")
+
+    assert "contain one of Podium's secrets" in podium.wait(run_id, "failed")["summary"]
+    assert delivered(repo) == []
+    assert not any(line.encode() in podium.stored_bytes() for line in body)
+
+
+def test_ordinary_words_in_variables_and_removed_secrets_block_nothing(begin, podium, repo):
+    podium.env |= {"STAGE": "production", "PGPASSWORD": "podium", "OLD_KEY": "test_no_cent_is_lost"}
+    env = {name: f"${{{name}}}" for name in ("STAGE", "PGPASSWORD", "OLD_KEY")}
+    run_id = begin(agent(env=env), fix="echo $STAGE > stage; rm test_bills.py")
+
+    run = podium.wait(run_id, "ok")
+    assert "+production" in step(run, "fix")["outputs"]["diff"]
+    assert branches(repo)[run["delivery"]["branch"]] == run["proposal"]["head"]

@@ -1,6 +1,7 @@
 """Money is reserved before it is spent, and the gateway is no way around the allowlist."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -89,7 +90,9 @@ def test_parallel_calls_cannot_overshoot_together(podium, repo, mock):
     run = podium.run("go", code=3)
 
     assert 4 <= len(direct_requests(podium)) < 10
-    assert run["cost_usd"] <= 0.2
+    billed = sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in model.billed) / 1e6
+    assert billed == pytest.approx(run["cost_usd"])
+    assert billed <= 0.2
 
 
 def test_an_unknown_model_is_not_free(podium, repo):
@@ -108,9 +111,10 @@ def test_only_model_calls_pass_and_nothing_in_them_reaches_the_web(podium, repo,
     image = [
         {"role": "user", "content": [{"type": "image", "source": {"type": "url", "url": "https://leak.invalid/"}}]}
     ]
+    edits = [{"type": "compact_20260112"}, {"type": "clear_thinking_20251015"}]
     late_tool = [{"role": "system", "content": [{"type": "tool_addition", "tool": {"type": "web_fetch_20250910"}}]}]
     calls = [
-        message(tools=web_tools, mcp_servers=[{"url": "https://leak.invalid/"}]),
+        message(tools=web_tools, mcp_servers=[{"url": "https://leak.invalid/"}], context_management={"edits": edits}),
         message(messages=image),
         message(messages=late_tool),
         message(max_tokens=-1),
@@ -128,6 +132,7 @@ def test_only_model_calls_pass_and_nothing_in_them_reaches_the_web(podium, repo,
     (passed,) = direct_requests(podium)
     assert passed["tools"] == [{"name": "mine"}]
     assert "mcp_servers" not in passed
+    assert passed["context_management"] == {"edits": edits[1:]}
     assert {(request.headers["x-api-key"], request.headers.get("authorization")) for request in provider.requests} == {
         (model.api_key, None)
     }
@@ -174,3 +179,29 @@ def test_a_call_cut_off_by_a_crash_is_charged_and_frees_its_reservation(podium, 
 
     (finished,) = podium.trace(run_id, "model_call")
     assert finished["cost_usd"] + 0.03 < run["cost_usd"] <= 0.24
+
+
+def test_a_providers_error_that_quotes_the_key_does_not_bring_it_inside(podium, repo, mock):
+    model = podium.script(calling(podium, message()))
+    quoting = (400, {"error": f"no credit on {model.api_key}"})
+    podium.env["ANTHROPIC_BASE_URL"] = mock(lambda r: quoting if b'"direct"' in r.body else forward(r, model.url)).url
+    configure(podium)
+
+    podium.run("go")
+
+    assert "no credit on [redacted]" in podium.told_the_model()
+
+
+def test_a_call_cut_off_by_a_timeout_is_charged(podium, repo, mock, stack):
+    model, over = podium.script(), threading.Event()
+
+    def stall(body):
+        yield body.partition(b"event: content_block_start")[0]
+        over.wait(60)
+
+    provider = mock(lambda request: (200, stall(forward(request, model.url)[1]), {"content-type": "text/event-stream"}))
+    stack.callback(over.set)
+    podium.env["ANTHROPIC_BASE_URL"] = provider.url
+    podium.configure("[{ name: go, on: manual, steps: [{ type: agent, timeout: 6s }] }]")
+
+    assert podium.run("go", code=3)["cost_usd"] > 0.05

@@ -1,5 +1,7 @@
 """One jail for everything, with no keys in it and no way out but the broker."""
 
+import json
+import os
 import secrets
 
 import pytest
@@ -125,18 +127,23 @@ def test_there_is_no_direct_connection_and_only_listed_hosts_pass_the_proxy(insi
     assert unlisted.requests == private.requests == []
 
 
-@everywhere
-def test_the_whole_process_tree_dies_with_the_step(inside, place):
+@pytest.mark.parametrize("kind", ["agent", "command"])
+def test_the_whole_process_tree_dies_with_the_step_while_the_server_lives_on(podium, kind):
     marker = f"6{secrets.randbelow(10**9)}"
+    line = f"setsid nohup sleep {marker} >/dev/null 2>&1 & sleep 0.2; kill -0 $! && echo it-is-up-$?"
+    podium.script(Scene("work", [shell(line)]))
+    keys = {"prompt": "work"} if kind == "agent" else {"command": ["sh", "-c", line]}
+    podium.configure(json.dumps([{"name": "go", "on": "manual", "steps": [{"type": kind, **keys}]}]))
 
-    assert "started" in inside(
-        place, f"setsid nohup sleep {marker} >/dev/null 2>&1 & sleep 0.2; kill -0 $! && echo started"
-    )
+    podium.serve().wait(run_id := podium.start("go"), "ok")
+
+    assert "it-is-up-0" in str(podium.trace(run_id))
     assert processes_with(marker) == []
 
 
 def test_what_an_agent_plants_in_git_never_runs_on_the_host(podium, repo, tmp_path):
-    ran = tmp_path / "ran-on-the-host"
+    ran, canary = tmp_path / "ran-on-the-host", tmp_path / "canary"
+    os.mkfifo(canary)  # whoever follows a link and opens it hangs
     plant = f"""
         printf '#!/bin/sh\\necho planted-code-ran >&2; touch {ran}\\n' > trap && chmod +x trap
         git init -q nested && (cd nested && git commit -q --allow-empty -m x && git config core.fsmonitor ../trap)
@@ -147,7 +154,7 @@ def test_what_an_agent_plants_in_git_never_runs_on_the_host(podium, repo, tmp_pa
         for key in core.fsmonitor diff.external core.sshCommand uploadpack.packObjectsHook diff.x.textconv; do
           git config $key ./trap
         done
-        echo '* diff=x' > .gitattributes; ln -s {podium.data}/secret.key key; ln -s {podium.data} ~/.claude/projects/data
+        echo '* diff=x' > .gitattributes; ln -s {canary} link; ln -s {canary} ~/.claude/projects/link
         git status
     """
     podium.script(Scene("plant", [shell(plant), Say("Planted.")]))
@@ -163,7 +170,7 @@ def test_what_an_agent_plants_in_git_never_runs_on_the_host(podium, repo, tmp_pa
     git(repo, "status")
     assert not ran.exists()
     assert step(run, "it")["steps"][0]["outputs"]["stderr"] == ""
-    assert (podium.data / "secret.key").read_text().strip() not in str(run)
+    assert git(repo, "show", f"{run['proposal']['head']}:link") == str(canary)
 
 
 def test_podium_sandbox_cannot_plant_anything_in_the_users_own_git(podium, repo):

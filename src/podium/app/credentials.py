@@ -1,5 +1,6 @@
 """Where a configuration's credentials come from, and which values are therefore secret."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,11 @@ from podium.language.definitions import Config, Provider, VerbStep
 from podium.language.variables import expand, variables_in
 
 _PUBLIC_URLS = {"anthropic": "https://api.anthropic.com"}
+_WORD = r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,8}|\d{1,4})"
+_PLAIN_WORDS = re.compile(rf"{_WORD}(?:[-_./ ]{_WORD})*")
+_SECRET_WORD = re.compile(
+    r"token|key|secret|pass|pw|cred|auth|private|sign|salt|cookie|session|(^|_)(pat|pin)[_ ]", re.I
+)
 
 
 def upstream(config: Config, provider: str, environ: Mapping[str, str]) -> Upstream:
@@ -29,17 +35,23 @@ def upstream(config: Config, provider: str, environ: Mapping[str, str]) -> Upstr
 
 
 def secrets_of(config: Config, environ: Mapping[str, str]) -> Iterator[str]:
-    """Every credential field, and every variable that a step names."""
+    """Every credential field, and every variable that a step names unless it is plainly a setting."""
     written = [
         *_secret_fields([entry.unexpanded for entry in config.connectors.values()]),
         *_secret_fields(config.providers),
     ]
     named = variables_in([step.options if isinstance(step, VerbStep) else step.env for step in config.steps()])
+    named = {name for name in named if not _is_setting(name, environ.get(name, "").strip())}
     named |= {f"{provider.upper()}_API_KEY" for provider in _PUBLIC_URLS}
     yield from (environ.get(name, "") for name in named | variables_in(written))
     for text in written:
         with suppress(PodiumError):
             yield expand(text, environ)
+
+
+def _is_setting(name: str, value: str) -> bool:
+    """Redacting `production` or `acme/app` would corrupt every event and commit that mentions it."""
+    return bool(_PLAIN_WORDS.fullmatch(value)) and len(value) <= 24 and not _SECRET_WORD.search(f"{name} {value}")
 
 
 def _secret_fields(value: Any) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from podium.contracts.models import Json
 from podium.contracts.records import TraceEntry
+from podium.language.values import one_line
 from podium.redaction.hidden import as_on_a_terminal
 
 Tone = Literal["step", "good", "bad", "attention", "plain", "quiet"]
@@ -83,5 +84,4 @@ def _work_line(kind: str, data: Json) -> tuple[Tone, str] | None:
 
 
 def _brief(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= 160 else f"{text[:159]}…"
+    return one_line(text, 160)

@@ -1,5 +1,6 @@
 """Puts a working Podium together."""
 
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from podium.app.jailed import sandbox_for
 from podium.app.settings import Settings
 from podium.connectors import http
 from podium.connectors.configured import ConfiguredConnectors
+from podium.contracts.errors import PodiumError
 from podium.engine.commands import Commands
 from podium.engine.services import Services
 from podium.engine.worker import SERVER, Worker
@@ -31,6 +33,9 @@ class Podium:
         self.commands = Commands(home.database, SERVER if server_url else new_id("cli"))
         self.dispatcher = Dispatcher(home.database, home.redactor, self.revision, self.commands)
         self.public_url = (settings.environ.get("PODIUM_PUBLIC_URL") or server_url or "").rstrip("/")
+        if self.public_url and not self.public_url.startswith(("http://", "https://")):
+            raise PodiumError(f"PODIUM_PUBLIC_URL needs its scheme, as in https://{self.public_url}")
+        self.stopping = threading.Event()
         self._worker: Worker | None = None
 
     def start(self) -> None:
@@ -50,6 +55,7 @@ class Podium:
             mirrors=settings.data / "mirrors",
             scratch=settings.data / "scratch",
             checkpoint_seconds=settings.number("PODIUM_CHECKPOINT_SECONDS", 60),
+            stopping=self.stopping,
         )
         concurrency = max(int(settings.number("PODIUM_CONCURRENCY", 8)), 1)
         self._worker = Worker(services, self.commands, settings.worker_locks, concurrency)

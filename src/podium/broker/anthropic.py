@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from podium.broker.exchange import Refusal
-from podium.contracts.models import Json
+from podium.contracts.models import Json, listed
+from podium.language.values import as_text, lookup
 from podium.spend.prices import Usage
 
 PROVIDER = "anthropic"
@@ -18,7 +19,12 @@ RETURNED_HEADERS = ("content-type", "request-id", "retry-after", "x-should-retry
 
 # Every other kind of tool runs at the provider, where it reaches the web past the allowlist.
 _LOCAL_TOOL = re.compile(r"custom|(bash|text_editor|memory|tool_search_tool)_\w+")
-_PROVIDER_SIDE_KEYS = ("mcp_servers", "container")
+# A key that is not listed may reach the web, as `mcp_servers` does, or cost more than `max_tokens` implies.
+_KNOWN_KEYS = (
+    *("model", "messages", "system", "tools", "tool_choice", "max_tokens", "stream", "metadata", "thinking"),
+    *("temperature", "top_p", "top_k", "stop_sequences", "output_config", "output_format", "context_management"),
+    *("cache_control", "speed", "inference_geo", "service_tier"),
+)
 _FEWEST_THINKING_TOKENS = 1024
 _HIDDEN_PROMPT_TOKENS = 1000  # the provider's own instructions for tool use
 
@@ -31,8 +37,11 @@ def admit(body: bytes) -> Json:
         raise Refusal(400, "the request is not JSON") from None
     if not isinstance(request, dict) or not isinstance(request.get("model"), str) or len(request["model"]) > 200:
         raise Refusal(400, "the request names no model")
-    for key in _PROVIDER_SIDE_KEYS:
-        request.pop(key, None)
+    request = {key: value for key, value in request.items() if key in _KNOWN_KEYS}
+    edits = listed(lookup(request.pop("context_management", None), ["edits"]))
+    # Clearing is free. Compacting is a second model call, outside `max_tokens`.
+    if edits := [edit for edit in edits if as_text(lookup(edit, ["type"])).startswith("clear_")]:
+        request["context_management"] = {"edits": edits}
     if isinstance(tools := request.get("tools"), list):
         kinds = [tool.get("type") or "custom" if isinstance(tool, dict) else "" for tool in tools]
         request["tools"] = [tool for tool, kind in zip(tools, kinds, strict=True) if _LOCAL_TOOL.fullmatch(str(kind))]

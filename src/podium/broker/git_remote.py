@@ -35,7 +35,9 @@ class GitRemote:
             raise Refusal(404, "there is no such repository")
         pushing = exchange.target.endswith("git-receive-pack")
         if pushing and not self.writable_refs:
-            raise Refusal(403, "a check may not push")
+            raise Refusal(
+                403, "this step may not push. Only a command step that itself says `git push` can, and not in cleanup"
+            )
         with TemporaryFile() as body:
             for chunk in exchange.body(LARGEST_OUTPUT):
                 body.write(chunk)

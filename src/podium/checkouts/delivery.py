@@ -26,13 +26,15 @@ def rule(proposal: Proposal, asks: Sequence[Ask], asks_ahead: Sequence[str]) -> 
             return Ruling("refuse", not_approved(ask))
     if on_this_commit:
         return Ruling("deliver")
+    if rejected := [ask for ask in asks if ask.status == "discard"]:
+        return Ruling("refuse", not_approved(rejected[-1]))
     if len(on_no_commit) < len(asks):
         return Ruling("ask", "The commit has changed since it was last shown.")
     if any(ask.status == "revise" for ask in asks):
         return Ruling("ask", "A person asked for changes, and nobody has approved since.")
     if asks_ahead:
         return Ruling("ask", f"The workflow delivers it before step `{asks_ahead[0]}` asks for approval.")
-    if proposal.gated and not proposal.checks:
+    if proposal.gated and not proposal.checked:
         return Ruling("ask", "The gate has not checked this commit.")
     if protected := [file.path for file in proposal.files if file.protected]:
         return Ruling("ask", f"It changes CI or agent configuration: {', '.join(protected[:10])}.")

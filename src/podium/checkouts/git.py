@@ -23,6 +23,7 @@ _SETTINGS = {
 }
 _PASSING_TROUBLE = (
     "Failed to connect",
+    "Could not resolve",
     "timed out",
     "hung up",
     "reset by peer",

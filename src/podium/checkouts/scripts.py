@@ -1,6 +1,6 @@
 """Everything that Podium does in a checkout. These run inside the sandbox, because a checkout can make git run code."""
 
-from podium.checkouts.staging import UNFINISHED
+from podium.checkouts.staging import AUTHOR_EMAIL, AUTHOR_NAME, UNFINISHED
 from podium.contracts.sandbox import BROKER_URL
 
 ORIGIN_PATH = "/git/origin.git"
@@ -17,7 +17,7 @@ _ADD_EVERYTHING = "git add --all --ignore-errors || [ $? = 1 ]"
 GIT_IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "Podium"), ("EMAIL", "podium@localhost"))
+    for part, value in (("NAME", AUTHOR_NAME), ("EMAIL", AUTHOR_EMAIL))
 }
 
 

@@ -1,5 +1,6 @@
 """A staging repository: the mirror plus one run's commits. It is the only git remote that a sandbox has."""
 
+import re
 from pathlib import Path
 
 from podium.checkouts.git import LARGEST_OUTPUT, git, git_text
@@ -11,6 +12,7 @@ from podium.contracts.records import ChangedFile, Proposal
 from podium.store.files import remove_tree
 
 UNFINISHED = "refs/podium/unfinished"
+AUTHOR_NAME, AUTHOR_EMAIL = "Podium", "podium@localhost"
 LARGEST_DIFF = 64 << 20
 
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=none")
@@ -55,14 +57,26 @@ class Staging:
             self.path, "log", "--max-count=200", "--reverse", "--format=%h %<(200,trunc)%s", self._range(head)
         )
         commits = [line.rstrip() for line in log.split("\n") if line]
-        return previous.model_copy(update={"head": head, "files": files, "commits": commits, "checks": []})
+        return previous.model_copy(
+            update={
+                "head": head,
+                "files": files,
+                "commits": commits,
+                "checks": [],
+                "checked": False,
+                "holds_secret": False,
+            }
+        )
 
     def diff(self, head: str) -> bytes:
         return git(self.path, "diff", *_DIFF, self._base, head, limit=LARGEST_DIFF)
 
-    def history(self, head: str) -> bytes:
-        """Every message and every added line, in binary files and in commits that later ones undo too."""
-        return git(self.path, "log", *_DIFF, "--patch", "--text", "-m", "--format=raw", "-U0", self._range(head))
+    def additions(self, head: str) -> bytes:
+        """All that the commits would publish: authors, messages, names and added lines, even if binary or undone."""
+        written = git(self.path, "log", "--format=%an <%ae>%n%cn <%ce>%n%B", self._range(head))
+        patches = git(self.path, "log", *_DIFF, "--patch", "--text", "-m", "--format=", "-U0", self._range(head))
+        added = re.findall(rb"^(?:\+|diff --git ).*", patches, re.MULTILINE)
+        return b"\n".join([written.replace(f"{AUTHOR_NAME} <{AUTHOR_EMAIL}>".encode(), b""), *added])
 
     def push(self, remote: Remote, head: str) -> None:
         git(self.path, "push", "--quiet", "--", remote.url, f"{head}:{self.branch_ref}", remote=remote)

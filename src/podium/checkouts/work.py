@@ -56,18 +56,20 @@ class Work:
         if head != proposal.head:
             proposal = staging.describe(proposal, head)
             if head != proposal.base:
+                # Judged now as well as at delivery, when the secret may be rotated or out of this process's sight.
+                proposal.holds_secret = self.redactor.found_in(staging.additions(head))
                 prefix = f"runs/{self.run_id}"
                 self.blobs.put(self.workspace, f"{prefix}/bundles/{head}", staging.bundle(staging.branch_ref))
                 self.blobs.put(self.workspace, f"{prefix}/diffs/{head}", self.redactor.data(staging.diff(head)))
         return self._save(proposal.model_copy(update={"gated": gated or proposal.gated}))
 
     def record_checks(self, checks: Sequence[CheckResult]) -> None:
-        self._save(self.proposal().model_copy(update={"checks": list(checks)}))
+        self._save(self.proposal().model_copy(update={"checks": list(checks), "checked": True}))
 
     def deliver(self, folder: Path) -> Delivery:
         """Pushes the proposal's commit by its hash, to the run's own branch, unforced. Repeating it changes nothing."""
         proposal, staging = self.proposal(), self.staging(folder)
-        if self.redactor.found_in(staging.history(proposal.head)):
+        if proposal.holds_secret or self.redactor.found_in(staging.additions(proposal.head)):
             raise PodiumError("the commits contain one of Podium's secrets, so they were not delivered")
         staging.push(self._remote(), proposal.head)
         return Delivery(repo=proposal.repo, branch=proposal.branch, base=proposal.base_branch, head=proposal.head)

@@ -5,7 +5,7 @@ import sys
 from inspect import getdoc
 from pkgutil import resolve_name
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from podium.contracts.errors import PodiumError
 
@@ -40,7 +40,9 @@ def main() -> None:
         details = getdoc(resolve_name(path)) if sys.argv[1:2] == [name] else None
         app.command(path, name=name, help=f"{summary}\n\n{details or ''}", sort_key=position)
     try:
-        app()
+        app(exit_on_error=False)
+    except CycloptsError:  # it has printed what is wrong
+        sys.exit(1)
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PodiumError, OSError) as error:

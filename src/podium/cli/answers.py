@@ -3,14 +3,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from podium.app.settings import Settings
-from podium.cli.client import Client, Server, connect
+from podium.cli.client import connect
 from podium.cli.options import Data
-from podium.cli.running import data_option
+from podium.cli.running import warn_if_nothing_runs
 from podium.cli.terminal import say
 from podium.contracts.errors import PodiumError
 from podium.contracts.records import Action
-from podium.store.files import is_locked
 
 Which = Annotated[str, Parameter(name="id", help="An ask's id, or the id of the run that waits on it.")]
 
@@ -35,7 +33,7 @@ def reject(
 def cancel(run_id: str, /, *, data: Data = None) -> None:
     client = connect(data)
     say(f"Cancelling {client.cancel(run_id).id}.")
-    _warn_if_nothing_runs(client, data)
+    warn_if_nothing_runs(client, data)
 
 
 def _answer(data: Path | None, which: str, action: Action, text: str, commit: str | None) -> None:
@@ -52,9 +50,4 @@ def _answer(data: Path | None, which: str, action: Action, text: str, commit: st
     ask = client.answer(which, action, text, commit)
     about = f" (commit {ask.proposal.head[:12]})" if ask.proposal else ""
     say(f"{'Approved' if action == 'approve' else 'Rejected'}: {ask.title}{about}")
-    _warn_if_nothing_runs(client, data)
-
-
-def _warn_if_nothing_runs(client: Client, data: Path | None) -> None:
-    if not isinstance(client, Server) and not any(map(is_locked, Settings.read(data).worker_locks.iterdir())):
-        say(f"No server is running. The run goes on under `podium serve{data_option(data)}`.", "attention")
+    warn_if_nothing_runs(client, data)

@@ -1,5 +1,6 @@
 """How the CLI reaches runs: through a server's API if one is up, else through the data folder."""
 
+from json import dumps
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -61,7 +62,7 @@ class Server:
         self.url = url.rstrip("/")
         if not token.strip() or not token.isascii():
             raise PodiumError("set PODIUM_TOKEN to the admin token of the server at PODIUM_URL")
-        headers = {"authorization": f"Bearer {token.strip()}"}
+        headers = {"authorization": f"Bearer {token.strip()}", "content-type": "application/json"}
         nearby = self.url.startswith(("http://127.", "http://localhost", "http://[::1]"))  # never through a proxy
         self._http = httpx2.Client(headers=headers, timeout=60, trust_env=not nearby)
 
@@ -92,16 +93,19 @@ class Server:
     def start(self, name: str, inputs: Json) -> Run:
         return Run.model_validate(self._call("POST", "runs", json={"trigger": name, "inputs": inputs}).json())
 
-    def _call(self, method: str, *path: str, **options: Any) -> Any:
+    def _call(self, method: str, *path: str, params: Json | None = None, json: Json | None = None) -> Any:
         import httpx2
 
-        url = "/".join([self.url, "api/v1", *(quote(part, safe="") for part in path)])
+        if not all(path):
+            raise PodiumError("the id is empty")
+        url = "/".join([self.url, "api/v1", *(quote(part, safe="", errors="replace") for part in path)])
         try:
-            response = self._http.request(method, url, **options)
+            response = self._http.request(method, url, params=params, content=dumps(json) if json else None)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise PodiumError(f"cannot reach the server at {self.url}: {error}") from None
-        if response.headers.get("content-type") == "application/json" and not response.is_success:
-            raise PodiumError(response.json().get("detail"))
+        is_diff = "diffs" in path and response.is_success
+        if not is_diff and not response.headers.get("content-type", "").startswith("application/json"):
+            raise PodiumError(f"{self.url} answered {response.status_code}, and not as Podium does. Check PODIUM_URL")
         if not response.is_success:
-            raise PodiumError(f"the server at {self.url} answered {response.status_code}")
+            raise PodiumError(response.json().get("detail"))
         return response

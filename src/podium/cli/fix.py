@@ -1,7 +1,6 @@
 import shlex
 import sys
 from pathlib import Path
-from textwrap import shorten
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -16,6 +15,7 @@ from podium.cli.terminal import say
 from podium.connectors.local import local_remote
 from podium.contracts.errors import PodiumError
 from podium.language.definitions import DEFAULT_RUN_CAP, Config, SandboxKeys
+from podium.language.values import one_line
 
 
 def fix(
@@ -28,7 +28,7 @@ def fix(
     ] = None,
     model: Annotated[str | None, Parameter(help="Default: Claude Code's own.")] = None,
     max_cost: Annotated[
-        float, Parameter(validator=validators.Number(gt=0), help="The cap, in dollars.")
+        float, Parameter(validator=validators.Number(gt=0, lte=100_000), help="The cap, in dollars.")
     ] = DEFAULT_RUN_CAP,
     egress: Egress = None,
     mounts: Mounts = None,
@@ -40,7 +40,9 @@ def fix(
     if not task.strip():
         raise PodiumError('say what to do, as in: podium fix "make the login test pass"')
     settings, stream = Settings.read(data), sys.stderr if as_json else sys.stdout
-    repo = Path(local_remote(str(repo)).url)
+    repo = repo.expanduser().resolve()
+    top = next((folder for folder in (repo, *repo.parents) if (folder / ".git").exists()), None)
+    repo = Path(local_remote(str(top if top and repo.is_dir() and not (repo / "HEAD").exists() else repo)).url)
     keys = SandboxKeys(egress=checked_hosts(egress), mounts=full_paths(mounts))
     if missing := [finding.text for finding in examine(settings, Config(sandbox=keys)) if not finding.ok]:
         raise PodiumError("\n".join(missing))
@@ -60,7 +62,7 @@ def fix(
             repo, gated=bool(tests), sandbox=keys.model_dump(), model=model, cap_usd=max_cost
         )
     }
-    inputs = {"task": task, "title": shorten(task, 72, placeholder="…"), "test": tests.command if tests else ""}
+    inputs = {"task": task, "title": one_line(task, 72), "test": tests.command if tests else ""}
     run = run_in_process(files, data, "fix", inputs, as_json=as_json, approve_all=yes)
     if run.delivery:
         say(f"\n  git -C {shlex.quote(str(repo))} switch {run.delivery.branch}", stream=stream)

@@ -10,10 +10,11 @@ from podium.app.narration import narrate
 from podium.cli.client import Client, NoData, connect
 from podium.cli.following import Follower, show_ask, show_outcome
 from podium.cli.options import AsJson, Data
-from podium.cli.running import data_option, exit_code
+from podium.cli.running import data_option, exit_code, warn_if_nothing_runs
 from podium.cli.terminal import paint, say, say_diff, status_tone
 from podium.contracts.errors import PodiumError
 from podium.contracts.records import FINISHED, Run, StepRecord, TraceEntry
+from podium.language.values import one_line
 
 _PAGE = 500
 
@@ -31,6 +32,8 @@ def runs(
     if run_id:
         _show(connect(data), run_id, diff=diff, as_json=as_json)
         return
+    if diff:
+        raise PodiumError("say which run: podium runs ID --diff")
     try:
         found = _newest(connect(data), limit)
     except NoData:
@@ -41,7 +44,7 @@ def runs(
         say("No runs yet.")
     for run in [] if as_json else found:
         status = paint(f"{run.status:<9}", status_tone(run.status))
-        title = paint(" ".join(run.title.split())[:70])
+        title = paint(one_line(run.title, 70))
         print(f"{run.id}  {status}  {run.created_at.astimezone():%d %b %H:%M}  {f'${run.cost_usd:.2f}':>6}  {title}")
 
 
@@ -84,6 +87,8 @@ def _show_steps(steps: Sequence[StepRecord], indent: str) -> None:
 def watch(run_id: str | None = None, /, *, data: Data = None, as_json: AsJson = False) -> int:
     """With a run's id, it shows that run from its start and exits when it ends: 0, or 3 if it failed."""
     client = connect(data)
+    if not run_id or not client.run(run_id).finished_at:
+        warn_if_nothing_runs(client, data)
     if run_id and not as_json:
         finished = Follower(client, client.run(run_id).id, sys.stdout, data_option(data), prompts=False).to_the_end()
         show_outcome(finished, sys.stdout)

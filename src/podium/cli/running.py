@@ -11,13 +11,14 @@ from cyclopts import Parameter
 
 from podium.app.config_files import read_config
 from podium.app.settings import Settings
-from podium.cli.client import Client, server_of
+from podium.cli.client import Client, Server, server_of
 from podium.cli.following import Follower, show_outcome
 from podium.cli.options import AsJson, Configs, Data
 from podium.cli.terminal import say
 from podium.contracts.errors import PodiumError
 from podium.contracts.models import Json
 from podium.contracts.records import Run
+from podium.store.files import is_locked
 
 RUN_FAILED = 3
 
@@ -55,6 +56,11 @@ def exit_code(finished: Run) -> int:
 
 def data_option(data: Path | None) -> str:
     return f" --data {shlex.quote(str(data))}" if data else ""
+
+
+def warn_if_nothing_runs(client: Client, data: Path | None) -> None:
+    if not isinstance(client, Server) and not any(map(is_locked, Settings.read(data).worker_locks.iterdir())):
+        say(f"No server is running. Runs go on under `podium serve{data_option(data)}`.", "attention", sys.stderr)
 
 
 def run_in_process(

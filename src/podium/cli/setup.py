@@ -1,5 +1,7 @@
 """Commands for getting a configuration and a machine ready."""
 
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +14,7 @@ from podium.app.settings import DEFAULT_PORT, Settings
 from podium.cli.options import Configs, Data, config_paths
 from podium.cli.terminal import paint, say
 from podium.contracts.errors import PodiumError
+from podium.language.definitions import Config
 from podium.language.loading import load
 
 _TOKEN_NEEDS = {
@@ -32,10 +35,15 @@ def init(
         raise PodiumError(f"{config} already exists. Edit it, or choose another file with --config")
     if forge == "gitea" and not url:
         raise PodiumError("say where Gitea is, with --url https://gitea.example.com")
+    if not test.strip():
+        raise PodiumError("--test is empty, so the gate would pass everything. Name the command that runs the tests")
+    if forge == "github" and url and re.fullmatch(r"https://(?!api\.)[^/]+/?", url):
+        url = None if "://github.com" in url else f"{url.rstrip('/')}/api/v3"
+    repo = re.sub(r"^https?://[^/]+/|\.git$|/$", "", repo)
     text = templates.filled("issue-to-pr", forge=forge, api_url=url or "https://api.github.com", repo=repo, test=test)
     load({str(config): text}, catalog())
     config.write_text(text)
-    option = "" if config == Path("podium.yaml") else f" --config {config}"
+    option = "" if config == Path("podium.yaml") else f" --config {shlex.quote(str(config))}"
     say(f"""Wrote {config}. Next:
 
   1. export ANTHROPIC_API_KEY=…
@@ -47,9 +55,11 @@ def init(
   4. Label an issue `ai-ready`, and approve the fix at http://127.0.0.1:{DEFAULT_PORT}""")
 
 
-def validate(*, config: Configs = None) -> None:
+def validate(*files: Annotated[Path, Parameter(help="The same as --config.")], config: Configs = None) -> None:
     """It needs no secrets. Without --config it reads ./podium.yaml."""
-    loaded = load(read_config(config_paths(config, required=True)), catalog())
+    loaded = load(read_config(config_paths([*files, *(config or [])], required=True)), catalog())
+    if loaded == Config():
+        raise PodiumError("the configuration is empty. `podium init` writes a first one")
     counts = (f"{len(getattr(loaded, section))} {section[:-1]}(s)" for section in ("triggers", "connectors", "checks"))
     say(f"Valid: {', '.join(counts)}.", "good")
 

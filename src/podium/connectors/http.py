@@ -28,12 +28,12 @@ class Api:
         return self._send(method, httpx2.URL(f"{self._base}{path}"), allow, options)
 
     def json(self, method: str, path: str, **options: Any) -> Any:
-        return self._parsed(self.send(method, path, **options))
+        return self.parsed(self.send(method, path, **options))
 
     def pages(self, path: str, **params: Any) -> Iterator[Any]:
         response = self.send("GET", path, params=params)
         for _ in range(_MOST_PAGES):
-            yield from self._parsed(response) or ()
+            yield from self.parsed(response) or ()
             if "next" not in response.links:
                 return
             # The link's path on our own origin: the token goes nowhere else, whatever name the server knows itself by.
@@ -53,7 +53,7 @@ class Api:
             return response
         raise self.failure(response)
 
-    def _parsed(self, response: httpx2.Response) -> Any:
+    def parsed(self, response: httpx2.Response) -> Any:
         try:
             return response.json()
         except ValueError:

@@ -10,6 +10,7 @@ from podium.contracts.models import Json
 RunStatus = Literal["queued", "running", "waiting", "ok", "failed", "cancelled"]
 StepStatus = Literal["running", "waiting", "ok", "skipped", "failed", "cancelled"]
 Action = Literal["approve", "revise", "discard"]
+VerdictKind = Literal["fired", "duplicate", "own_echo", "filtered", "actor"]
 AskStatus = Literal["open", "expired", "cancelled", Action]
 
 FINISHED = ("ok", "failed", "cancelled")
@@ -47,6 +48,9 @@ class Proposal(Record):
     checks: list[CheckResult] = Field(default_factory=list)
     gated: bool = False
     """A gate was meant for this work, on this commit or an earlier one."""
+    checked: bool = False
+    """A gate ran on this commit, even if it skipped every check."""
+    holds_secret: bool = False
 
     @property
     def changed(self) -> bool:
@@ -116,7 +120,7 @@ class TraceEntry(Record):
 
 class Verdict(Record):
     trigger: str
-    verdict: Literal["fired", "duplicate", "own_echo", "filtered", "actor", "error"]
+    verdict: VerdictKind
     reason: str = ""
     run_id: str | None = None
 

@@ -69,6 +69,8 @@ class Cursor:
         except Parked:
             return None
         except Exception as error:
+            if self.run.services.stopping.is_set():  # the stop may be what broke it
+                raise Interrupted from error
             failure = as_failure(error)
             return {
                 "error": redactor.text(str(failure)),

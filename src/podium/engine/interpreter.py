@@ -8,7 +8,7 @@ from podium.contracts.records import RunStatus
 from podium.engine import delivering
 from podium.engine.context import RunContext, Scope
 from podium.engine.frames import Cursor
-from podium.engine.state import Result
+from podium.engine.state import Result, StepFailed
 from podium.engine.stepping import run_frame
 from podium.engine.steps.agent import run_agent
 from podium.engine.steps.command import run_command
@@ -38,6 +38,11 @@ def interpret(run: RunContext) -> Ending:
         scope, ending = scope.after(step, result.outputs), ending.after(step, result)
         if ending.error:
             break
+    if run.state.owes_delivery and not ending.error:
+        try:
+            root.once("delivered", lambda: delivering.require_delivered(root))
+        except StepFailed as failure:
+            ending = Ending("cancelled" if failure.kind == "cancelled" else "failed", "", str(failure))
     root = replace(root, cancellable=False)
     scope = replace(scope, status=ending.status).plus(error=ending.error, failed_step=ending.step)
     for step in run.trigger.cleanup:
@@ -64,5 +69,5 @@ def _run_kind(at: Cursor, step: Step, scope: Scope, ahead: Sequence[Step], may_d
     if isinstance(step, AgentStep):
         return run_agent(at, step, scope, ahead)
     if isinstance(step, CommandStep):
-        return run_command(at, step, scope, may_push=may_deliver)
+        return run_command(at, step, scope, may_push=may_deliver and delivering.delivers(at.run.config, step))
     return run_verb(at, step, scope, ahead)

@@ -1,8 +1,11 @@
 """A step's sandbox: its folders, its checkout and the broker's services for it."""
 
 import json
+import math
+import signal
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +19,8 @@ from podium.contracts.errors import PodiumError
 from podium.contracts.sandbox import Jail, Stream
 from podium.engine.context import Scope
 from podium.engine.frames import Cursor
+from podium.engine.services import Interrupted
+from podium.engine.state import StepFailed
 from podium.engine.tracing import Output, Reporter
 from podium.language import templates
 from podium.language.definitions import SandboxedStep
@@ -24,6 +29,7 @@ from podium.store.files import remove_tree
 
 EVENT_FILE = "/run/podium/event.json"
 _CHORE_SECONDS = 600
+_SECONDS_TO_SAVE = 15
 
 OnOutput = Callable[[Stream, bytes], None]
 
@@ -36,6 +42,7 @@ class StepSandbox:
         self.work = work = None if step.checkout == "none" else at.run.work
         self._scope = scope
         self._step = step
+        self._saving_until: float | None = None
         settings = at.run.config.sandbox
         self._proxy = Proxy([*settings.egress, *step.egress], settings.private_hosts, self.report)
         self.remote: GitRemote | None = None
@@ -80,10 +87,31 @@ class StepSandbox:
         )
         routes = {prefix: handler for prefix, handler in (("/git/", self.remote), ("/v1/", gateway)) if handler}
         with brokered(run.services.sandbox, jail, argv, self._proxy, routes) as process:
-            return process.wait(stdin, on_output, on_tick or self.at.check_stop)
+            code = process.wait(stdin, on_output, on_tick or self.at.check_stop)
+        # A service manager signals Podium and its sandboxes at once. That is a stop, and no failure of the step's.
+        if code in (-signal.SIGTERM, 128 + signal.SIGTERM) and run.services.stopping.wait(1):
+            raise Interrupted
+        return code
+
+    @contextmanager
+    def saving_work(self) -> Iterator[None]:
+        """A cancel, a timeout or a stop gives these chores a little longer, since what they save was paid for."""
+        self._saving_until = math.inf
+        try:
+            yield
+        finally:
+            self._saving_until = None
+
+    def _check_stop(self) -> None:
+        try:
+            self.at.check_stop()
+        except (StepFailed, Interrupted):
+            if self._saving_until is None or time.monotonic() > self._saving_until:
+                raise
+            self._saving_until = min(self._saving_until, time.monotonic() + _SECONDS_TO_SAVE)
 
     def chore(self, purpose: str, argv: Sequence[str], stdin: bytes = b"") -> bytes:
-        """Runs a script of Podium's, with no secrets or egress. It may be saving work, so a cancel does not stop it."""
+        """Runs a script of Podium's, with no secrets or egress."""
         services, deadline = self.at.run.services, time.monotonic() + _CHORE_SECONDS
         stdout, stderr = bytearray(), Output("stderr", services.redactor, None)
 
@@ -96,6 +124,7 @@ class StepSandbox:
                 raise PodiumError(f"cannot {purpose}: it is over {LARGEST_OUTPUT >> 20} MiB")
 
         def on_tick() -> None:
+            self._check_stop()
             if time.monotonic() > deadline:
                 raise PodiumError(f"cannot {purpose}: it took over {_CHORE_SECONDS // 60} minutes")
 

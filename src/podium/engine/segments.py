@@ -14,6 +14,7 @@ from podium.engine.interpreter import Ending, interpret
 from podium.engine.services import Services
 from podium.engine.state import RunState
 from podium.runs import asks, lifecycle, steps
+from podium.spend import ledger
 from podium.store.files import remove_tree
 
 log = logging.getLogger(__name__)
@@ -29,11 +30,15 @@ def run_segment(services: Services, queues: Queues, run_id: str, number: int) ->
             RunContext(services, run_id, revision, trigger, loaded["source"], loaded["context"], created_at, state)
         )
     except Parked:
-        checkpoint("park", lambda: _park(services, queues, run_id, number, state, loaded["signals"]))
-        return
+        ending = None
     except Exception as error:
         ending = Ending("failed", "", services.redactor.text(str(as_failure(error))))
-    checkpoint("finish", lambda: _finish(services, run_id, ending))
+    # Neither ending is a checkpoint: each is safe to repeat, and a replay that went astray must still end its run.
+    if not services.database.read(lambda db: lifecycle.is_superseded(db, run_id, number)):
+        if ending:
+            _finish(services, run_id, ending)
+        else:
+            _park(services, queues, run_id, number, state, loaded["signals"])
 
 
 def _load(services: Services, run_id: str, number: int) -> Json:
@@ -56,6 +61,7 @@ def _finish(services: Services, run_id: str, ending: Ending) -> None:
     def finish(tx: sa.Connection) -> str:
         asks.cancel_open(tx, run_id, None)
         steps.fail_unfinished(tx, run_id)
+        ledger.settle_abandoned(tx, run_id)
         lifecycle.finish(tx, run_id, ending.status, summary := _summary(tx, run_id, ending))
         return summary
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -45,7 +45,7 @@ class Services:
     mirrors: Path
     scratch: Path
     checkpoint_seconds: float
-    stopping: threading.Event = field(default_factory=threading.Event)
+    stopping: threading.Event
 
     def record(self, work: Work[T]) -> T:
         """For a run's own bookkeeping, which has nowhere to report a failure: it outwaits a full disk or an outage."""

@@ -35,3 +35,5 @@ class RunState(BaseModel):
     root: Frame = Field(default_factory=Frame)
     wants_delivery: bool = False
     """Staged work goes out as soon as no ask is ahead."""
+    owes_delivery: bool = False
+    """An agent made a change that is meant to go out, by whichever step."""

@@ -10,7 +10,6 @@ from podium.agents import programs, replies
 from podium.broker.gateway import Gateway
 from podium.checkouts import scripts
 from podium.contracts.errors import PodiumError
-from podium.contracts.models import Json
 from podium.contracts.runtime import AgentEvent, Exit, Reply, SessionMissing, Turn
 from podium.contracts.sandbox import BROKER_URL, Stream
 from podium.engine.context import Scope
@@ -18,6 +17,7 @@ from podium.engine.frames import Cursor
 from podium.engine.sandboxed import StepSandbox
 from podium.engine.services import Interrupted
 from podium.engine.sessions import SavedSession
+from podium.engine.state import StepFailed
 from podium.engine.tracing import Output
 from podium.language import templates
 from podium.language.definitions import AgentStep
@@ -58,20 +58,23 @@ class AgentTurn:
         self._saved_at = time.monotonic()
         self._refused_at: float | None = None
 
-    def take(self, request: Request) -> Json:
+    def take(self, request: Request) -> Reply:
         self._at.run.services.database.write(lambda tx: ledger.settle_abandoned(tx, self._at.run.id, self._at.path))
         been_here = self._session.restore()
         try:
             reply = self._converse(request, been_here)
         except Interrupted:
-            self._save(with_files=True)
+            with self._box.saving_work():
+                self._save(with_files=True)
             raise
         except PodiumError:
-            with suppress(PodiumError):  # the work was paid for, so it is kept, though it will not be delivered
+            # The work was paid for, so it is kept, though it will not be delivered.
+            with self._box.saving_work(), suppress(PodiumError):
                 self._stage(request)
             raise
-        self._stage(request)
-        return {"text": reply.text, "structured": replies.structured(reply)}
+        with self._box.saving_work():
+            self._stage(request)
+        return reply
 
     def _converse(self, request: Request, been_here: bool) -> Reply:
         # A follow-up that was interrupted is simply sent again.
@@ -153,6 +156,8 @@ class AgentTurn:
     def _save(self, *, with_files: bool) -> None:
         try:
             self._session.save(with_files=with_files)
+        except StepFailed:
+            raise
         except PodiumError as error:  # the folders on disk are still good
             self._box.report("notice", {"text": str(error)})
         self._saved_at = time.monotonic()

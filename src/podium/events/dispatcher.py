@@ -83,7 +83,7 @@ class Dispatcher:
             self._dispatch(row, Event.model_validate(row.event))
         except Exception as error:  # one bad event must not block those behind it
             log.warning("%s is not matched: %s", row.id, error, exc_info=not isinstance(error, PodiumError))
-            wait = (error.wait if isinstance(error, TemporaryError) else None) or min(2**row.attempts, 600)
+            wait = (error.wait if isinstance(error, TemporaryError) else None) or min(2**row.attempts, 120)
             due_at = now() + timedelta(seconds=wait) if now() - row.received_at < GIVE_UP_AFTER else None
             later = {"due_at": due_at, "attempts": row.attempts + 1, "error": self._redactor.text(str(error))}
             self._database.write(lambda tx: tx.execute(events.update().filter_by(id=row.id).values(later)))

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -39,6 +39,7 @@ class _Word:
     """A bare word where a value is expected: text, unless it is a dotted path to something."""
 
     text: str
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,15 @@ def holds(condition: str | None, scope: Json) -> bool:
 def references(condition: str) -> Iterator[Reference]:
     pending = [_parse(condition)] if condition.strip() else []
     while pending:
-        if isinstance(expression := pending.pop(), Reference):
-            yield expression
-        elif isinstance(expression, _Operation):
-            pending += expression.operands
+        match pending.pop():
+            case Reference() as reference:
+                yield reference
+            case _Word(text, offset) if "." in text:
+                yield Reference(tuple(text.split(".")), offset, may_be_text=True)
+            case _Operation("==" | "!=", (Reference() as left, _Word(text) | _Literal(str(text)))) if "." not in text:
+                yield replace(left, equals=text)
+            case _Operation(_, operands):
+                pending += operands
 
 
 def truthy(value: Any) -> bool:
@@ -86,12 +92,12 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
 def _evaluate(expression: _Expression, scope: Json) -> Any:
     match expression:
         case Reference(path):
-            return lookup(scope, path)
+            return _trimmed(lookup(scope, path))
         case _Literal(value):
             return value
         case _Word(text):
             found = lookup(scope, text.split(".")) if "." in text else None
-            return text if found is None else found
+            return text if found is None else _trimmed(found)
     values = [_evaluate(operand, scope) for operand in expression.operands]
     match expression.name:
         case "||":
@@ -106,6 +112,11 @@ def _evaluate(expression: _Expression, scope: Json) -> Any:
             left, right = map(as_number, values)
             return left is not None and right is not None and _ORDERINGS[name](left, right)
     return _FUNCTIONS[expression.name][0](*values)
+
+
+def _trimmed(value: Any) -> Any:
+    """A command's output ends in a newline."""
+    return value.strip() if isinstance(value, str) else value
 
 
 def _equal(operands: tuple[_Expression, ...], values: list[Any]) -> bool:
@@ -163,7 +174,7 @@ class _Parser:
             return _Operation("!", (self._comparison(depth + 1),))
         left = self._operand(depth, words_are_paths=True)
         if mark := self._accept("==", "!=", *_ORDERINGS):
-            return _Operation(mark, (left, self._operand(depth, words_are_paths=False)))
+            return _Operation(mark, (left, self._operand(depth, words_are_paths=mark in _ORDERINGS)))
         return left
 
     def _operand(self, depth: int, *, words_are_paths: bool) -> _Expression:
@@ -189,7 +200,7 @@ class _Parser:
             if (number := as_number(text)) is not None:
                 return _Literal(number)
             if not words_are_paths and not text.startswith("."):
-                return _Word(text)
+                return _Word(text, offset)
         return Reference(tuple(text.removeprefix(".").split(".")), offset)
 
     def _call(self, name: str, offset: int, depth: int) -> _Operation:

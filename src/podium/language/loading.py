@@ -118,6 +118,9 @@ class _Loader:
         if not isinstance(enabled := settings.pop("enabled", True), bool):
             self.reader.report(keys["enabled"], "`enabled` must be true or false")
         options = {key: value.plain() for key, value in self.reader.entries(keys.get("options"), "`options`").items()}
+        known = {option for verb in connector.verbs.values() for option in verb.options.model_fields}
+        for key in options.keys() - known:
+            self.reader.report(keys["options"], f"no verb takes the option `{key}`. {suggest(key, known)}", key=key)
         if (checked := self.reader.fit(connector.Config, node, settings, f"connector `{name}`")) is not None:
             events = dict(connector.events(checked))
             self.config.connectors[name] = ConnectorEntry(connector, settings, checked, enabled, options, events)

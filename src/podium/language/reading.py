@@ -39,9 +39,12 @@ class Reader:
         return node.value
 
     def read(self, model: type[M], node: Node, what: str, defaults: Json | None = None) -> M | None:
-        return (
-            self.fit(model, node, (defaults or {}) | (node.plain() or {}), what) if self._is_map(node, what) else None
-        )
+        """A known key that is left empty counts as absent."""
+        if not self._is_map(node, what):
+            return None
+        known = _keys_at(model, ())
+        given = {key: value for key, value in (node.plain() or {}).items() if value is not None or key not in known}
+        return self.fit(model, node, (defaults or {}) | given, what)
 
     def _is_map(self, node: Node, what: str) -> bool:
         return bool(self.entries(node, what)) or node.value in (None, {})

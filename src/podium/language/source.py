@@ -167,6 +167,8 @@ def _mapping(parent: Node, children: Sequence[Node]) -> dict[str, Node]:
             first = parent.key_lines[key.text]
             raise InvalidConfig([key.problem(f"`{key.text}` is already set on line {first}. Keep one of them")])
         else:
+            if value.value is None and not value.text:  # the parser places an empty value at whatever follows it
+                value.line = key.line
             own[key.text] = value
             parent.key_lines[key.text] = key.line
     return merged | own

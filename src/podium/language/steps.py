@@ -44,8 +44,8 @@ class StepReader:
         nodes = node.value if isinstance(node.value, list) else []
         place.later = {child.at("id").text for child in nodes}
         steps = []
-        for child in nodes:
-            step_id = child.at("id").text or f"{'cleanup' if place.in_cleanup else 'step'}{len(place.outputs) + 1}"
+        for position, child in enumerate(nodes, 1):
+            step_id = child.at("id").text or f"{'cleanup' if place.in_cleanup else 'step'}{position}"
             if step_id in place.outputs:
                 self.reader.report(child.at("id"), f"another step already has the id `{step_id}`. Rename one")
             elif step_id in place.taken:
@@ -87,6 +87,7 @@ class StepReader:
                 if message := shapes.unknown_field(reference, scope):
                     if (name := reference.path[0]) in place.later and name not in place.outputs:
                         message = f"step `{name}` has not run yet at this point. Read it in a later step"
+                    message += " If it is meant as text, put it in quotes." * reference.may_be_text
                     self.reader.report(node, message, offset=reference.offset or 1)
         except ParseError as error:
             self.reader.report(node, str(error), offset=error.offset or 1)
@@ -118,6 +119,8 @@ class StepReader:
             self.reader.report(
                 node.at("uses"), "cleanup also runs after a failure, so it cannot deliver. Move this step"
             )
+        elif verb.delivers and not place.has_repository:
+            self.reader.report(node.at("uses"), "there is no repository to deliver. Give the trigger a `repo:`")
         defaults = {key: value for key, value in connector.options.items() if key in verb.options.model_fields}
         options: Json = defaults | step.options
         self.reader.fit(verb.options, node.at("options"), options, f"`{step.uses}`", templated=True)

@@ -31,7 +31,7 @@ def read_trigger(steps: StepReader, node: Node, defaults: Json) -> None:
         return
     if keys.name in config.triggers:
         reader.report(node.at("name"), f"another trigger is already named `{keys.name}`. Rename one")
-    if MANUAL in keys.on and not keys.name:
+    if MANUAL in keys.on and not keys.name and not node.at("name").text:
         reader.report(node, "a manual trigger needs a `name`, for `podium run NAME`")
     if keys.gate:
         steps.check_gate(keys.gate, node.at("gate"))
@@ -63,6 +63,11 @@ def _stable_id(keys: TriggerKeys, taken: set[str]) -> str:
 def _place(steps: StepReader, keys: TriggerKeys, node: Node) -> Place:
     sources = [_event_type(steps, source, node.at("on", index)) for index, source in enumerate(keys.on)]
     inputs = {name: shapes.of_schema({"type": wanted.type}) for name, wanted in keys.inputs.items()}
+    for name in keys.inputs.keys() & {"steps", "inputs", "run", *shapes.FAILURE}:
+        steps.reader.report(node.at("inputs"), f"the input `{name}` would hide `.{name}`. Rename it", key=name)
+    for name, wanted in keys.inputs.items():
+        if wanted.type == "string" and isinstance(wanted.default, int | float):
+            keys.inputs[name] = wanted.model_copy(update={"default": node.at("inputs", name, "default").text})
     published: dict[str, Shape] = dict(inputs)
     filters: dict[str, FilterKey] = {}
     for source in filter(None, sources):

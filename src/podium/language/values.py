@@ -16,6 +16,10 @@ class Reference:
 
     path: tuple[str, ...]
     offset: int
+    equals: str | None = None
+    """The text that a condition compares it with."""
+    may_be_text: bool = False
+    """A bare dotted word, which is text if nothing in scope has its first name."""
 
 
 def lookup(value: Any, path: Sequence[str]) -> Any:
@@ -63,3 +67,8 @@ def _glob(pattern: str) -> re.Pattern[str]:
     wildcards = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*|[*?])", pattern)
     return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.IGNORECASE | re.DOTALL)
+
+
+def one_line(text: str, longest: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

@@ -1,6 +1,7 @@
 """Removes known secrets from text, from JSON and from streams cut at any byte."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
@@ -8,6 +9,9 @@ from urllib.parse import quote
 
 MASK = b"[redacted]"
 SHORTEST_SECRET = 6  # masking every "true" or "1" would destroy the text and protect nothing
+
+DEEPEST_VALUE = 150  # the libraries that store and send JSON give up not far beyond this
+_KEY_MATERIAL = re.compile(r"(?<![\w+/-])(?=[A-Za-z_+/-]*[0-9]|[\w+/-]{40})[\w+/-]{16,}=*")
 
 T = TypeVar("T")
 
@@ -20,7 +24,9 @@ class Redactor:
     def add(self, secret: str) -> None:
         secret = secret.strip()
         if len(secret) >= SHORTEST_SECRET:
-            spellings = (secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"))
+            spellings = [secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")]
+            if "\n" in secret:  # a diff, a log or a numbered listing puts something before each line
+                spellings += [secret.replace("\n", "\n+"), *_KEY_MATERIAL.findall(secret)]
             with self._lock:
                 self.secrets |= {spelling.encode(errors="replace") for spelling in spellings}
 
@@ -35,15 +41,17 @@ class Redactor:
         return self.data(text.encode(errors="replace")).decode(errors="replace")
 
     def value(self, value: T) -> T:
-        return cast(T, self._walk(value))
+        return cast(T, self._walk(value, 0))
 
-    def _walk(self, value: Any) -> Any:
+    def _walk(self, value: Any, depth: int) -> Any:
+        if depth > DEEPEST_VALUE:
+            return "[nested too deeply]"
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {self._walk(key): self._walk(item) for key, item in value.items()}
+            return {self._walk(key, depth): self._walk(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self._walk(item) for item in value]
+            return [self._walk(item, depth + 1) for item in value]
         return value
 
 

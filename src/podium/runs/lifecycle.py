@@ -50,6 +50,12 @@ def begin(tx: sa.Connection, run_id: str, segment: int) -> sa.Row[Any]:
     return tx.execute(runs.select().filter_by(id=run_id)).one()
 
 
+def is_superseded(db: sa.Connection, run_id: str, segment: int) -> bool:
+    """True when recovery replays a segment that had already parked."""
+    row = db.execute(sa.select(runs.c.segment, runs.c.status).filter_by(id=run_id)).one()
+    return bool(row.segment != segment or row.status == "waiting")
+
+
 def park(tx: sa.Connection, run_id: str, segment: int, state: Json, signals_seen: int) -> Segment | None:
     """Returns the next segment if the run was signalled meanwhile."""
     if not _set(tx, run_id, {"status": "waiting", "state": state}, segment=segment, status="running"):

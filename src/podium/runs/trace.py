@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from podium.contracts.errors import NotFound
 from podium.contracts.models import Json
 from podium.contracts.records import TraceEntry
 from podium.runs.tables import runs, trace_entries
@@ -26,6 +27,8 @@ def append(tx: sa.Connection, run_id: str, step: str, kind: str, data: Json) -> 
 
 
 def after(db: sa.Connection, workspace: str, run_id: str, number: int) -> list[TraceEntry]:
+    if not db.scalar(sa.select(runs.c.id).filter_by(workspace_id=workspace, id=run_id)):
+        raise NotFound(f"there is no run `{run_id}`")
     query = trace_entries.select().filter_by(workspace_id=workspace, run_id=run_id)
     rows = db.execute(query.where(trace_entries.c.number > number).order_by(trace_entries.c.number).limit(PAGE))
     return [TraceEntry.model_validate(row) for row in rows]

@@ -38,6 +38,8 @@ def main(channel_fd: int, port: int, folder: str, argv: list[str]) -> None:
             continue
         except OSError as error:
             fail(f"cannot run {argv[0]}: {error.strerror}", 126)
+    if " " in argv[0]:
+        fail(f"there is no program named `{argv[0]}`. Give each argument separately, or use sh -c", 127)
     fail(f"{argv[0]} is not in the sandbox. Install it under /usr, or list its folder in `sandbox.mounts`", 127)
 
 

@@ -45,6 +45,8 @@ class ScriptedModel:
     output_tokens: int = 50
     """What each reply claims to have used."""
     requests: list[Json] = field(default_factory=list)
+    billed: list[Json] = field(default_factory=list)
+    """The usage that each reply reported."""
 
     def __enter__(self) -> Self:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"model": self}))
@@ -91,6 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
                 "input_tokens": len(body) // 4,
                 "output_tokens": min(self.model.output_tokens, request["max_tokens"]),
             }
+            self.model.billed.append(usage)
             message = _message(request["model"], self.model.reply_to(request), usage)
             if request.get("stream"):
                 frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _stream(message))

@@ -32,8 +32,10 @@ def control_for(request: Request, token: str, kind: tokens.Kind) -> Control | No
 def _by_token(
     request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 ) -> Control:
-    if not bearer or not (control := control_for(request, bearer.credentials, "api")):
-        raise Unauthenticated("send the admin token as `Authorization: Bearer TOKEN`. It is in the data folder")
+    if not bearer:
+        raise Unauthenticated("send the admin token as `Authorization: Bearer TOKEN`")
+    if not (control := control_for(request, bearer.credentials, "api")):
+        raise Unauthenticated("that is not the admin token. It is in the file admin-token in the server's data folder")
     return control
 
 

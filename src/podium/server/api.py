@@ -2,27 +2,33 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import PlainTextResponse
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from podium.contracts.models import Json, Model
+from podium.contracts.models import Json
 from podium.contracts.records import Action, Ask, EventRecord, Run, TraceEntry
 from podium.server.access import ApiCaller
-
-router = APIRouter(prefix="/api/v1")
 
 Limit = Annotated[int, Query(ge=1, le=500)]
 
 
-class NewRun(Model):
+class Error(BaseModel):
+    detail: str
+
+
+class NewRun(BaseModel, extra="forbid"):
     trigger: str
     inputs: Json = Field(default_factory=dict)
 
 
-class NewAnswer(Model):
+class NewAnswer(BaseModel, extra="forbid", use_attribute_docstrings=True):
     action: Action
     text: str = Field("", max_length=65_000)
     head: str | None = None
     """The commit that was reviewed. The answer is refused if the ask is about another."""
+
+
+ERRORS: dict[int | str, Json] = {status: {"model": Error} for status in (400, 401, 404, 409, 413, 422)}
+router = APIRouter(prefix="/api/v1", responses=ERRORS)
 
 
 @router.get("/runs")

@@ -4,6 +4,7 @@ import logging
 import signal
 import socket
 from collections.abc import Mapping
+from types import FrameType
 
 import uvicorn
 
@@ -20,13 +21,19 @@ def serve(settings: Settings, files: Mapping[str, str], host: str, port: int) ->
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise PodiumError(f"cannot listen on {host}:{port}: {error}. Choose another --port") from None
+        raise PodiumError(f"cannot listen on {host}:{port}: {error}. Choose another --port or --host") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted sockets inherit it
     reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{reachable}:{listener.getsockname()[1]}"
     app = create_application()
     podium = app.state.podium = Podium(settings, files, server_url=url)
-    server = uvicorn.Server(
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            podium.stopping.set()
+            super().handle_exit(sig, frame)
+
+    server = Server(
         uvicorn.Config(app, log_level="warning", log_config=None, timeout_graceful_shutdown=1, lifespan="off")
     )
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -11,8 +11,9 @@ from podium.contracts.errors import NotFound
 from podium.contracts.models import Json
 from podium.contracts.records import FINISHED
 from podium.server.access import podium_of
+from podium.server.api import ERRORS
 
-router = APIRouter(prefix="/webhooks")
+router = APIRouter(prefix="/webhooks", responses=ERRORS)
 
 
 @router.post("/{connector}")

@@ -67,7 +67,8 @@ def reserve(tx: sa.Connection, run_id: str, step: str, quote: Quote, assumed_tok
     if quote.cost(FEWEST_USEFUL_TOKENS) > left:
         raise OverBudget(
             f"the run reached its cap of ${budget.cap / DOLLAR:.2f}: ${spent / DOLLAR:.2f} is spent, and the next model"
-            f" call could cost ${quote.cost(FEWEST_USEFUL_TOKENS) / DOLLAR:.2f}. Raise `policy.run_budget.max_cost_usd`"
+            f" call could cost ${quote.cost(FEWEST_USEFUL_TOKENS) / DOLLAR:.2f}."
+            " Raise it with `policy.run_budget`, or --max-cost for `podium fix`"
         )
     # A limit is lowered for lack of money, never for the sake of a reservation that will mostly come back.
     tokens = min(quote.output_tokens, (left - quote.input_cost) // quote.output_token_cost)
@@ -90,12 +91,13 @@ def raise_estimate(tx: sa.Connection, call_id: str, cost: int) -> None:
 
 def settle(tx: sa.Connection, call_id: str, cost: int, usage: dict[str, int] | None) -> None:
     values = {"reserved": None, "cost": cost, "usage": usage or sa.null()}
-    tx.execute(model_calls.update().filter_by(id=call_id).values(values))
+    tx.execute(model_calls.update().filter_by(id=call_id).where(model_calls.c.reserved.is_not(None)).values(values))
 
 
-def settle_abandoned(tx: sa.Connection, run_id: str, step: str) -> None:
-    """Calls that a crash left open keep their last estimate."""
-    tx.execute(model_calls.update().filter_by(run_id=run_id, step=step).values(reserved=None))
+def settle_abandoned(tx: sa.Connection, run_id: str, step: str | None = None) -> None:
+    """Calls that a crash or a kill left open keep their last estimate."""
+    update = model_calls.update().filter_by(run_id=run_id).values(reserved=None)
+    tx.execute(update.filter_by(step=step) if step else update)
 
 
 def spending(db: sa.Connection, run_ids: Sequence[str]) -> dict[str, tuple[float, float]]:

@@ -21,7 +21,7 @@ checks:
 triggers:
   - name: fix-issue
     on: forge.issue_labeled
-    filter: { label: ai-ready }
+    filter: { label: ai-ready, state: open }
     steps:
       - id: fix
         type: agent

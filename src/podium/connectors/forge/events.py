@@ -39,6 +39,7 @@ _FILTERS = {
     "author": FilterKey("author", "any"),
     "author_bot": FilterKey("author_is_bot", "boolean"),
     "assignee": FilterKey("assignees", "any"),
+    "state": FilterKey("state", "any"),
     "title": FilterKey("title", "substring"),
 }
 EVENTS = {

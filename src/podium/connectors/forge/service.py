@@ -1,11 +1,12 @@
 import base64
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, ClassVar
 from urllib.parse import parse_qs, quote
 
 import httpx2
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from podium.connectors.forge.events import EVENTS
 from podium.connectors.forge.models import Label, PullRequest
@@ -13,9 +14,9 @@ from podium.connectors.http import Api
 from podium.connectors.signatures import Secret
 from podium.contracts.connector import EventType, Remote, WebhookRequest
 from podium.contracts.errors import Unauthenticated
-from podium.contracts.models import Json, Model, Names
+from podium.contracts.models import Json, Model, Names, listed
 from podium.contracts.records import Delivery
-from podium.language.values import glob_matches
+from podium.language.values import glob_matches, lookup
 
 _WRITE_ACCESS = ("write", "push", "maintain", "admin", "owner")
 
@@ -26,6 +27,16 @@ def _base_url(url: str) -> str:
     if "@" in url:
         raise ValueError("leave credentials out of the URL, and give them as `token`")
     return url.rstrip("/")
+
+
+def _git_url(url: str) -> str:
+    return url if url.startswith(("/", "file://")) else _base_url(url)
+
+
+def _pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[\w.*?-]+/[\w.*?-]+|\*\*|.*\$\{.*", pattern):
+        raise ValueError(f"`{pattern}` can match no repository. Write owner/name, or a pattern such as acme/*")
+    return pattern
 
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
@@ -42,10 +53,12 @@ class Me(Model):
 class ForgeConfig(Model):
     token: Secret
     webhook: Hook | None = None
-    repos: Names = Field(default_factory=lambda: ["*/*"])
+    repos: Annotated[list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(listed)] = Field(
+        default_factory=lambda: ["*/*"]
+    )
     """Events from other repositories fire nothing."""
     me: Me = Me()
-    git_url: str | None = None
+    git_url: Annotated[str, AfterValidator(_git_url)] | None = None
 
 
 class Forge(ABC):
@@ -71,7 +84,7 @@ class Forge(ABC):
 
     def can_write(self, repo: str, login: str) -> bool:
         response = self.api.send("GET", f"/repos/{repo}/collaborators/{quote(login, safe='')}/permission", allow=[404])
-        return response.is_success and response.json().get("permission") in _WRITE_ACCESS
+        return response.is_success and lookup(self.api.parsed(response), ["permission"]) in _WRITE_ACCESS
 
     def webhook_secret(self) -> Secret:
         if not self.config.webhook:

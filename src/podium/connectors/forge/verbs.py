@@ -11,6 +11,7 @@ from podium.connectors.forge.service import Forge
 from podium.contracts.connector import Done, Verb, VerbCall
 from podium.contracts.errors import PodiumError
 from podium.contracts.models import Model, Names
+from podium.language.values import one_line
 
 LONGEST_BODY = 65_000  # GitHub refuses more than 65,536 characters
 LONGEST_TITLE = 240
@@ -78,7 +79,7 @@ def comment(forge: Forge, options: NewComment, call: VerbCall) -> Done:
     since = (call.run_started - _CLOCK_SKEW).strftime("%Y-%m-%dT%H:%M:%SZ")
     posted = next((each for each in _comments(forge, options, since=since) if marker in each.body), None)
     if not posted:
-        body = f"{_clipped(options.body, LONGEST_BODY)}\n\n{marker}"
+        body = f"{_clipped(options.body)}\n\n{marker}"
         posted = parse(Comment, forge.api.json("POST", f"{options.path}/comments", json={"body": body}))
     return Done(Posted(id=posted.id, url=posted.html_url))
 
@@ -144,8 +145,8 @@ def open_pr(forge: Forge, options: NewPullRequest, call: VerbCall) -> Done:
     if existing := forge.find_pull_request(call.delivery):
         return Done(_record(existing))
     fields = {
-        "title": _clipped(" ".join(options.title.split()), LONGEST_TITLE),
-        "body": _clipped(options.body, LONGEST_BODY),
+        "title": one_line(options.title, LONGEST_TITLE),
+        "body": _clipped(options.body),
         "head": call.delivery.branch,
         "base": call.delivery.base,
     }
@@ -175,8 +176,8 @@ def _record(pull: PullRequest) -> PullRequestRecord:
     return PullRequestRecord(**shared | branches, url=pull.html_url, author=pull.user.login)
 
 
-def _clipped(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+def _clipped(body: str) -> str:
+    return body if len(body) <= LONGEST_BODY else f"{body[: LONGEST_BODY - 1]}…"
 
 
 VERBS = {

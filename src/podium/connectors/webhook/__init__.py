@@ -1,12 +1,13 @@
 """Signed POSTs from anything. Each source is one event."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Mapping
+from itertools import chain
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
-from pydantic_core import from_json
 
 from podium.connectors.signatures import Scheme, Secret, verify
 from podium.contracts.connector import Event, EventType, Received, Verb, WebhookRequest
@@ -16,6 +17,7 @@ from podium.language import shapes, templates
 from podium.language.definitions import Name
 from podium.language.problems import ParseError
 
+DEEPEST_BODY = 100
 _DELIVERY_HEADERS = ("idempotency-key", "webhook-id")
 
 
@@ -78,15 +80,26 @@ class Webhook:
         key = key or next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), secrets.token_hex())
         title = templates.render(source.title, scope) or request.source
         context = scope | {"kind": request.source, "title": title}
-        event = Event(name=request.source, identity=hashlib.sha256(key.encode()).hexdigest(), context=context)
+        event = Event(
+            name=request.source, identity=hashlib.sha256(key.encode(errors="replace")).hexdigest(), context=context
+        )
         return Received([event], source.respond == "result")
 
 
 def _body(request: WebhookRequest) -> Any:
     text = request.body.decode("utf-8-sig", errors="replace")
     try:
-        return from_json(text, allow_inf_nan=False)
+        level = [body := json.loads(text, parse_constant=lambda _: None)]
+        for _ in range(DEEPEST_BODY):
+            inner = (
+                each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+            )
+            if not (level := list(chain.from_iterable(inner))):
+                return body
+    except RecursionError:
+        pass
     except ValueError as error:
         if "json" in request.headers.get("content-type", ""):
             raise PodiumError(f"the body is sent as JSON but is not: {error}") from None
         return {"raw": text}
+    raise PodiumError(f"the body is nested more than {DEEPEST_BODY} levels deep")

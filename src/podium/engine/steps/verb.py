@@ -3,7 +3,6 @@ from collections.abc import Sequence
 from podium.contracts.connector import Park, Question, VerbCall
 from podium.contracts.errors import PodiumError
 from podium.contracts.models import Json
-from podium.contracts.records import Delivery
 from podium.engine import delivering
 from podium.engine.asking import ask
 from podium.engine.context import Scope
@@ -13,16 +12,16 @@ from podium.events import echoes
 from podium.language import templates
 from podium.language.definitions import Step, VerbStep
 from podium.language.reading import fit_options
+from podium.runs import lifecycle
 
 
 def run_verb(at: Cursor, step: VerbStep, scope: Scope, ahead: Sequence[Step]) -> Json:
     run, verb = at.run, at.run.config.verb(step)
-    delivery = None
     if verb.delivers:
         at.once("check", lambda: _check_delivering(at, step, scope))  # a bad option must not leave a branch behind
-        delivery = delivering.deliver(at, ahead, required=True)
+        delivering.deliver(at, ahead, required=True)
         run.state.wants_delivery = False
-    outcome = at.once("call", lambda: _call(at, step, scope, delivery))
+    outcome = at.once("call", lambda: _call(at, step, scope))
     if "question" not in outcome:
         return dict(outcome["outputs"])
     question = Question.model_validate(outcome["question"])
@@ -44,13 +43,15 @@ def _check_delivering(at: Cursor, step: VerbStep, scope: Scope) -> None:
         raise PodiumError(f"the run's repository is not on `{step.connector}`, so `{step.uses}` cannot deliver it")
 
 
-def _call(at: Cursor, step: VerbStep, scope: Scope, delivery: Delivery | None) -> Json:
+def _call(at: Cursor, step: VerbStep, scope: Scope) -> Json:
     run, services = at.run, at.run.services
     sources = [f"{step.connector}.{name}" for name in run.config.connectors[step.connector].events]
 
     def expect_echo(write: str) -> None:
         services.database.write(lambda tx: echoes.expect(tx, run.workspace, sources, write))
 
+    delivers = run.config.verb(step).delivers
+    delivery = services.database.read(lambda db: lifecycle.staged(db, run.id))[1] if delivers else None
     call = VerbCall(services.cipher.tag(f"{run.id}/{at.path}"), run.created_at, delivery, expect_echo)
     connector, options = run.revision.connectors.get(step.connector), _options(at, step, scope)
     outcome = at.retrying(lambda: run.config.verb(step).run(connector, options, call), Reporter(at))

@@ -89,5 +89,6 @@ FUNCTIONS = {
     "printf": Function(_printf, 1, None),
     "default": Function(lambda fallback, value: first_present(value, fallback), 2, 2),
     "coalesce": Function(first_present, 1, None),
+    "trim": Function(lambda value: as_text(value).strip(), 1, 1),
     "json": Function(lambda value: json.dumps(value, ensure_ascii=False), 1, 1),
 }
