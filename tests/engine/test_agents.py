@@ -224,3 +224,12 @@ def test_a_run_recovered_without_its_variables_ends_and_says_why(podium, repo):
     del podium.env["REPO"]
 
     assert "Step `step2`: the environment variable REPO is not set" in podium.serve().wait(run_id, "failed")["summary"]
+
+
+def test_any_trigger_name_gives_a_valid_branch(podium, repo):
+    podium.script(Scene("work", [shell("touch new")]))
+    podium.configure(
+        '[{ name: "Fix: 修复 the ../build", on: manual, repo: ./repo, steps: [{ type: agent, prompt: work }] }]'
+    )
+
+    assert podium.run("Fix: 修复 the ../build")["delivery"]["branch"].startswith("podium/fix-the-build-")

@@ -156,6 +156,8 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n 
         ("triggers:\n\t- on: manual", "2: .*Indent with spaces"),
         ("checks:\n  a:\n    command: {{.x}}", "3: .*needs quotes"),
         ("a: [1,\nb: 2", "2: .*starts on line 1"),
+        ("```yaml\na: 1\n```", "1: .*Markdown fence"),
+        ("a:\xa01\nb: 2", "2: .*no-break spaces"),
         ("a: &a [*a]", "1: no anchor"),
         ("a: 1\n---\nb: 2", "3: a second YAML document"),
         ("a: !!python/object x", "1: YAML tags"),

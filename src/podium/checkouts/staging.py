@@ -75,8 +75,8 @@ class Staging:
         """All that the commits would publish: authors, messages, names and added lines, even if binary or undone."""
         written = git(self.path, "log", "--format=%an <%ae>%n%cn <%ce>%n%B", self._range(head))
         patches = git(self.path, "log", *_DIFF, "--patch", "--text", "-m", "--format=", "-U0", self._range(head))
-        added = re.findall(rb"^(?:\+|diff --git ).*", patches, re.MULTILINE)
-        return b"\n".join([written.replace(f"{AUTHOR_NAME} <{AUTHOR_EMAIL}>".encode(), b""), *added])
+        added = re.sub(rb"(?m)^[-@].*\n", b"", patches)
+        return written.replace(f"{AUTHOR_NAME} <{AUTHOR_EMAIL}>".encode(), b"") + added
 
     def push(self, remote: Remote, head: str) -> None:
         git(self.path, "push", "--quiet", "--", remote.url, f"{head}:{self.branch_ref}", remote=remote)

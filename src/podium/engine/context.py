@@ -1,5 +1,6 @@
 """One run, as its steps see it."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -49,8 +50,8 @@ class RunContext:
             )
         ):
             return None
-        issue = self.event.get("issue")
-        topic = f"issue-{issue}" if isinstance(issue, int) else self.trigger.name or "run"
+        issue, words = self.event.get("issue"), re.findall(r"[a-z0-9]+", (self.trigger.name or "").lower())
+        topic = f"issue-{issue}" if isinstance(issue, int) else "-".join(words)[:40].strip("-") or "run"
         branch = f"podium/{topic}-{self.id.partition('-')[2]}"
         stores = (services.database, services.blobs, services.redactor)
         return Work(*stores, self.revision.connectors, services.mirrors, self.workspace, self.id, target, branch)

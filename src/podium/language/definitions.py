@@ -102,7 +102,7 @@ class Policy(Model):
 class TriggerKeys(Model):
     """A trigger as it is written. The loader reads its steps one at a time."""
 
-    name: Name | None = None
+    name: str | None = Field(None, min_length=1, max_length=200)
     on: Annotated[list[str], BeforeValidator(listed)] = Field(min_length=1)
     enabled: bool = True
     filter: Any = None

@@ -78,18 +78,22 @@ def parse_yaml(text: str, file: str) -> Node:
         return _Builder(file, YAML(typ="safe", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
         line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1
-        raise InvalidConfig([Problem(file, line, _explain(error, text.split("\n")[line - 1]))]) from None
+        raise InvalidConfig(
+            [Problem(file, line, _explain(error, "\n".join(text.split("\n")[max(line - 2, 0) : line])))]
+        ) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InvalidConfig([Problem(file, line, "this line holds a control character. Remove it")]) from None
 
 
-def _explain(error: MarkedYAMLError, line: str) -> str:
+def _explain(error: MarkedYAMLError, nearby: str) -> str:
     message = f"not valid YAML: {error.problem}"
-    if "\t" in line:
+    if "```" in nearby:
+        return f"{message}. Remove the Markdown fence, ```"
+    if "\t" in nearby:
         return f"{message}. Indent with spaces, not tabs"
-    if "\xa0" in line:
-        return f"{message}. Replace the no-break spaces on this line with plain ones"
+    if "\xa0" in nearby:
+        return f"{message}. Replace the no-break spaces on this line or the one before with plain ones"
     if error.context_mark and error.context_mark.line != error.problem_mark.line:
         return f"{message}, {error.context} that starts on line {error.context_mark.line + 1}"
     return f"{message}. Check the indentation, and quote text that holds `: `, `#` or braces"

@@ -94,7 +94,8 @@ def _event_type(steps: StepReader, source: str, node: Node) -> EventType | None:
             steps.reader.report(node, f"`{name}` has no event `{event}`. {suggest(event, connector.events)}")
         return connector.events.get(event)
     if source != MANUAL and name not in steps.declared_connectors:
-        steps.reader.report(node, f"unknown connector `{name}`. {suggest(name, {*steps.declared_connectors, MANUAL})}")
+        said = f"unknown connector `{name}`" if event else f"`{source}` is neither `manual` nor `connector.event`"
+        steps.reader.report(node, f"{said}. {suggest(name, {*steps.declared_connectors, MANUAL})}")
     return None
 
 
