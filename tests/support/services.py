@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 
-from tests.support.common import TOOLS, eventually, free_port, git, listening, make_repo, need
+from tests.support.common import TOOLS, eventually, free_port, git, listening, make_repo, need, processes_with
 
 _NOBODY = 65534
 
@@ -23,12 +24,11 @@ def _unprivileged(program):
         folder, prefix = Path(name), []
         if os.geteuid() == 0:
             os.chown(folder, _NOBODY, _NOBODY)
-            # A mount namespace, because the checkout may lie under a folder that only root can enter.
-            prefix = ["bwrap", "--dev-bind", "/", "/"]
             if closed := [parent for parent in TOOLS.parents if not parent.stat().st_mode & 1]:
-                prefix += ["--tmpfs", str(closed[-1]), "--dir", str(TOOLS), "--bind", str(TOOLS), str(TOOLS)]
-            prefix += ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups", "--pdeathsig=KILL"]
-            prefix[0:1] = [shutil.which("bwrap"), "--die-with-parent"]
+                # The checkout lies under a folder that only root can enter.
+                prefix = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--tmpfs", closed[-1]]
+                prefix += ["--dir", TOOLS, "--bind", TOOLS, TOOLS]
+            prefix += ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
         env = {"PATH": "/usr/bin:/bin", "HOME": name, "USER": "tester"}
         yield (
             folder,
@@ -41,12 +41,15 @@ def _unprivileged(program):
 
 
 @contextmanager
-def _running(command, log):
-    with log.open("w") as output, subprocess.Popen(**command, stdout=output, stderr=output) as process:
-        try:
-            yield
-        finally:
-            process.terminate()
+def _running(command, folder, stop_signal):
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(**command, stdout=log, stderr=log, start_new_session=True)
+    try:
+        yield
+    finally:
+        os.killpg(process.pid, stop_signal)
+        process.wait()
+        eventually(lambda: not processes_with(str(folder)), "the service to stop")
 
 
 @contextmanager
@@ -59,8 +62,8 @@ def postgres():
         subprocess.run(
             **command("initdb", "-D", "db", "-U", "podium", "-E", "UTF8", "--no-sync"), check=True, capture_output=True
         )
-        server = command("postgres", "-D", "db", "-p", str(port), "-h", "127.0.0.1", "-k", "")
-        with _running(server, folder / "log"):
+        server = command("postgres", "-D", folder / "db", "-p", str(port), "-h", "127.0.0.1", "-k", "")
+        with _running(server, folder, signal.SIGQUIT):
             eventually(lambda: "ready to accept" in (folder / "log").read_text(), "Postgres")
 
             def new_database():
@@ -103,7 +106,7 @@ def gitea():
             )
             run("admin", "user", "create", "--username", user, *details)
             tokens[user] = run("admin", "user", "generate-access-token", "-u", user, "--scopes", "all", "--raw")
-        with _running(command("gitea", "-w", folder, "-c", ini, "web"), folder / "log"):
+        with _running(command("gitea", "-w", folder, "-c", ini, "web"), folder, signal.SIGKILL):
             eventually(lambda: listening(port), "Gitea")
             with httpx2.Client(base_url=f"http://127.0.0.1:{port}/api/v1", trust_env=False, timeout=30) as http:
                 yield Gitea(f"http://127.0.0.1:{port}", tokens, http)
