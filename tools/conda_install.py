@@ -1,6 +1,7 @@
 """Installs conda-forge packages into a folder: conda_install.py FOLDER PACKAGE..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -13,3 +14,4 @@ async def install(folder: Path, packages: list[str]) -> None:
 
 
 asyncio.run(install(Path(sys.argv[1]).absolute(), sys.argv[2:]))
+os._exit(0)  # rattler's threads can crash the interpreter as it shuts down
