@@ -164,3 +164,24 @@ def test_mistakes_on_the_command_line_are_explained(podium, mock):
 
     podium.env |= {"PODIUM_URL": mock().url, "PODIUM_TOKEN": "any"}
     assert "Check PODIUM_URL" in podium.cli("runs", code=1).stderr
+
+
+def test_doctor_says_how_to_install_a_missing_cli(podium, tmp_path):
+    (tmp_path / "bin/claude").unlink()
+    podium.env["PATH"] = str(tmp_path / "bin")
+    (tmp_path / "packages/claude_agent_sdk").mkdir(parents=True)  # hides the package that carries the CLI
+    (tmp_path / "packages/claude_agent_sdk/__init__.py").touch()
+    podium.env["PYTHONPATH"] = str(tmp_path / "packages")
+
+    said = podium.cli("doctor", code=1).stdout
+
+    assert "✗ claude: `claude` is not installed. Install it with `pip install claude-agent-sdk`" in said
+
+
+def test_fix_works_from_a_subfolder(podium, repo):
+    podium.script(*sample.SCENES)
+    (repo / "docs").mkdir()
+
+    run = json.loads(podium.cli("fix", sample.ISSUE_BODY, "--yes", "--json", cwd=repo / "docs").stdout)
+
+    assert branches(repo)[run["delivery"]["branch"]] == run["proposal"]["head"]
