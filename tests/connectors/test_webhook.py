@@ -101,5 +101,6 @@ def test_bodies_past_the_limits_are_refused(post, podium):
     deep = b"[" * 10_000 + b"]" * 10_000
 
     assert post("plain", deep, {"x-signature": sign(deep), "content-type": "application/json"}).status_code == 400
+    assert post("plain", b"[" * 101 + b"]" * 101).status_code == 400
     assert post("plain", b" " * (26 << 20)).status_code == 413
     assert podium.api("GET", "/events") == []

@@ -40,9 +40,7 @@ def fix(
     if not task.strip():
         raise PodiumError('say what to do, as in: podium fix "make the login test pass"')
     settings, stream = Settings.read(data), sys.stderr if as_json else sys.stdout
-    repo = repo.expanduser().resolve()
-    top = next((folder for folder in (repo, *repo.parents) if (folder / ".git").exists()), None)
-    repo = Path(local_remote(str(top if top and repo.is_dir() and not (repo / "HEAD").exists() else repo)).url)
+    repo = Path(local_remote(str(_top_of(repo.expanduser().resolve()))).url)
     keys = SandboxKeys(egress=checked_hosts(egress), mounts=full_paths(mounts))
     if missing := [finding.text for finding in examine(settings, Config(sandbox=keys)) if not finding.ok]:
         raise PodiumError("\n".join(missing))
@@ -69,3 +67,11 @@ def fix(
     elif run.proposal and run.proposal.changed:
         say(f"\nThe agent's work is kept: podium runs {run.id} --diff{data_option(data)}", stream=stream)
     return exit_code(run)
+
+
+def _top_of(folder: Path) -> Path:
+    """As with git itself, a subfolder stands for its repository."""
+    is_bare = (folder / "HEAD").exists()
+    if is_bare or not folder.is_dir():
+        return folder
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)

@@ -69,6 +69,9 @@ def _glob(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.IGNORECASE | re.DOTALL)
 
 
-def one_line(text: str, longest: int) -> str:
-    text = " ".join(text.split())
+def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def one_line(text: str, longest: int) -> str:
+    return shortened(" ".join(text.split()), longest)

@@ -11,7 +11,7 @@ from podium.connectors.forge.service import Forge
 from podium.contracts.connector import Done, Verb, VerbCall
 from podium.contracts.errors import PodiumError
 from podium.contracts.models import Model, Names
-from podium.language.values import one_line
+from podium.language.values import one_line, shortened
 
 LONGEST_BODY = 65_000  # GitHub refuses more than 65,536 characters
 LONGEST_TITLE = 240
@@ -79,7 +79,7 @@ def comment(forge: Forge, options: NewComment, call: VerbCall) -> Done:
     since = (call.run_started - _CLOCK_SKEW).strftime("%Y-%m-%dT%H:%M:%SZ")
     posted = next((each for each in _comments(forge, options, since=since) if marker in each.body), None)
     if not posted:
-        body = f"{_clipped(options.body)}\n\n{marker}"
+        body = f"{shortened(options.body, LONGEST_BODY)}\n\n{marker}"
         posted = parse(Comment, forge.api.json("POST", f"{options.path}/comments", json={"body": body}))
     return Done(Posted(id=posted.id, url=posted.html_url))
 
@@ -146,7 +146,7 @@ def open_pr(forge: Forge, options: NewPullRequest, call: VerbCall) -> Done:
         return Done(_record(existing))
     fields = {
         "title": one_line(options.title, LONGEST_TITLE),
-        "body": _clipped(options.body),
+        "body": shortened(options.body, LONGEST_BODY),
         "head": call.delivery.branch,
         "base": call.delivery.base,
     }
@@ -174,10 +174,6 @@ def _record(pull: PullRequest) -> PullRequestRecord:
     shared = pull.model_dump(include={"number", "title", "body", "state", "draft"})
     branches = {"head": pull.head.sha, "branch": pull.head.ref, "base": pull.base.ref}
     return PullRequestRecord(**shared | branches, url=pull.html_url, author=pull.user.login)
-
-
-def _clipped(body: str) -> str:
-    return body if len(body) <= LONGEST_BODY else f"{body[: LONGEST_BODY - 1]}…"
 
 
 VERBS = {

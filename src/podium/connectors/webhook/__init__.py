@@ -4,7 +4,6 @@ import hashlib
 import json
 import secrets
 from collections.abc import Mapping
-from itertools import chain
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -88,18 +87,24 @@ class Webhook:
 
 def _body(request: WebhookRequest) -> Any:
     text = request.body.decode("utf-8-sig", errors="replace")
+    too_deep = PodiumError(f"the body is nested more than {DEEPEST_BODY} levels deep")
     try:
-        level = [body := json.loads(text, parse_constant=lambda _: None)]
-        for _ in range(DEEPEST_BODY):
-            inner = (
-                each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
-            )
-            if not (level := list(chain.from_iterable(inner))):
-                return body
+        body = json.loads(text, parse_constant=lambda _: None)
     except RecursionError:
-        pass
+        raise too_deep from None
     except ValueError as error:
         if "json" in request.headers.get("content-type", ""):
             raise PodiumError(f"the body is sent as JSON but is not: {error}") from None
         return {"raw": text}
-    raise PodiumError(f"the body is nested more than {DEEPEST_BODY} levels deep")
+    if _depth(body) > DEEPEST_BODY:
+        raise too_deep
+    return body
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level:
+        containers = [each for each in level if isinstance(each, dict | list)]
+        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return depth
