@@ -49,7 +49,7 @@ class ScriptedModel:
     """The usage that each reply reported."""
 
     def __enter__(self) -> Self:
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"model": self}))
+        self._server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"model": self}))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -73,6 +73,10 @@ def _texts(message: Json) -> list[str]:
     content = message["content"]
     texts = [content] if isinstance(content, str) else [block["text"] for block in content if block["type"] == "text"]
     return [text for text in texts if not text.startswith("<system-reminder>")]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # the default of 5 resets connections when calls arrive together
 
 
 class _Handler(BaseHTTPRequestHandler):
